@@ -1,0 +1,1 @@
+"""Cameras, poses, Manhattan polygons, ray casting, and the records that the other parts exchange."""

@@ -1,0 +1,35 @@
+"""What goes into the mapper: posed images, and optional room labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import shapely
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.camera import Camera
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One posed image. Its pixels are decoded only if it becomes a keyframe."""
+
+    name: str
+    camera: Camera
+    world_from_camera: Array  # (4, 4), metres
+    load_image: Callable[[], Array]  # (height, width, 3) RGB bytes that fit `camera`; raises InputError
+    room: str | None = None  # The label of the room that the camera is in.
+
+    # Only a robot's frames have the rest. Their world is z-up.
+    stamp: float | None = None  # Capture time in seconds.
+    sensor: str = ""  # The camera's TF frame.
+    world_from_base: Array | None = None  # (4, 4): base_footprint, else base_link.
+    floor_z: float | None = None  # The height of base_footprint.
+    world_from_odom: Array | None = None  # (4, 4), where the chain passes through odom.
+
+
+@dataclass(frozen=True)
+class Region:
+    """An area that the user says is one room, in the world's x and y."""
+
+    area: shapely.Polygon
+    name: str | None = None  # A label grid has no lasting names.

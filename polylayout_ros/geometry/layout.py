@@ -1,0 +1,92 @@
+"""What comes out of the mapper. Lengths are metres in the plan frame, whose z is up."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry.arrays import Array
+
+
+@dataclass(frozen=True)
+class WallQuality:
+    sigma: float  # Standard deviation of the wall's position.
+    seen: float  # The share of its length that was seen, 0 to 1.
+    contradicted: bool = False  # The robot has stood where the wall is drawn.
+
+    @property
+    def is_seen(self) -> bool:
+        """Whether to draw the wall as a measurement rather than as a guess."""
+        return self.seen >= 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    polygon: Array  # (N, 2) inner wall faces, counter-clockwise; the first corner is not repeated.
+    floor_z: float
+    ceiling_z: float
+    holes: tuple[Array, ...] = ()  # Each (M, 2), clockwise.
+    name: str | None = None
+    storey: int = 0
+    quality: tuple[WallQuality, ...] = ()  # One for each of `walls`, or none in a true layout.
+    seen_floor: shapely.Geometry | None = None  # The part of the floor that was in view; None means all of it.
+    partial: bool = False  # In a true layout: only partly visited, so not scored.
+
+    @property
+    def shape(self) -> shapely.Polygon:
+        return shapely.Polygon(self.polygon, self.holes)
+
+    @property
+    def walls(self) -> Array:
+        """(W, 2, 2) start and end of each wall, outline first and then holes. The room is on a wall's left."""
+        return np.concatenate([np.stack([ring, np.roll(ring, -1, 0)], 1) for ring in (self.polygon, *self.holes)])
+
+
+@dataclass(frozen=True, eq=False)
+class Door:
+    """A door, or any other gap in a wall that reaches the floor."""
+
+    rooms: tuple[str, str | None]  # None: the far side is not mapped.
+    ends: Array  # (2, 2) the two jambs, midway through the wall.
+    open: bool = True
+    height: float = 2.0  # Above the floor.
+    crossed: bool = False  # The robot has driven through.
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    room: str
+    ends: Array  # (2, 2) on the wall's inner face.
+    sill: float  # Above the floor.
+    height: float  # From the sill up.
+
+
+@dataclass(frozen=True)
+class MountError:
+    """How a camera really sits, less what TF says."""
+
+    pitch_deg: float  # Positive: it looks higher.
+    roll_deg: float  # Positive: it is turned clockwise, seen from behind.
+    height: float
+
+
+@dataclass(frozen=True)
+class NextView:
+    """The least-seen wall, and where to stand to see it."""
+
+    room: str
+    wall: int  # An index into the room's `walls`.
+    x: float
+    y: float
+    yaw: float  # Radians.
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    rooms: dict[str, Room] = field(default_factory=dict)  # By id.
+    doors: tuple[Door, ...] = ()
+    windows: tuple[Window, ...] = ()
+    paths: tuple[Array, ...] = ()  # Each (N, 3): a stretch that the robot's base drove with no jump in its pose.
+    mounts: dict[str, MountError] = field(default_factory=dict)  # By camera frame.
+    next_view: NextView | None = None
+    world_from_plan: Array = field(default_factory=lambda: np.eye(4))  # Identity when the input is z-up.

@@ -1,0 +1,1 @@
+"""The Mapper: posed frames in, a layout and a floor plan out."""

@@ -1,0 +1,1 @@
+"""An image in, evidence out: the network and line segments."""

@@ -1,0 +1,1 @@
+"""PolyLayout's joint Levenberg-Marquardt optimisation of Manhattan rooms."""

@@ -1,0 +1,1 @@
+"""Posed frames from photo sets, bags and ROS messages."""

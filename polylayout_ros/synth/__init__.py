@@ -1,0 +1,1 @@
+"""Generated buildings, rendered as photo sets, drives and panoramas with their truth."""

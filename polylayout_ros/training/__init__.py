@@ -1,0 +1,1 @@
+"""Training the network on scenes with truth."""
