@@ -1,0 +1,66 @@
+"""Drawing on a Grid. A mask is a (rows, columns) bool array; a cell belongs to a shape that holds its centre."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.grid import Grid
+
+Slices = tuple[slice, slice]
+
+
+def cell_of(grid: Grid, points: Array) -> Array:
+    """Points (..., 2) to their (column, row), which may be off the grid."""
+    return np.floor((points - np.array(grid.origin)) / grid.resolution).astype(np.int32)
+
+
+def centre_of(grid: Grid, cells: Array) -> Array:
+    """(column, row) pairs (..., 2) to points."""
+    return (cells + 0.5) * grid.resolution + np.array(grid.origin)
+
+
+def corners(grid: Grid) -> Array:
+    """The four outer corners, (4, 2)."""
+    rows, columns = grid.cells.shape
+    return np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]]) * grid.resolution + np.array(grid.origin)
+
+
+def crop(grid: Grid, points: Array, margin: float) -> tuple[Slices, Grid]:
+    """The part of the grid within `margin` metres of the box round points (N, 2), and where it lies in the grid."""
+    size = grid.cells.shape[::-1]
+    low = cell_of(grid, points.min(0) - margin).clip(0, size)
+    high = (cell_of(grid, points.max(0) + margin) + 1).clip(0, size)
+    where = np.s_[low[1] : high[1], low[0] : high[0]]
+    x, y = centre_of(grid, low - 0.5).tolist()
+    return where, Grid(grid.cells[where], (x, y), grid.resolution)
+
+
+def area_mask(grid: Grid, area: shapely.Geometry) -> Array:
+    rows, columns = grid.cells.shape
+    x = (np.arange(columns) + 0.5) * grid.resolution + grid.origin[0]
+    y = (np.arange(rows) + 0.5) * grid.resolution + grid.origin[1]
+    return shapely.intersects_xy(area, x, y[:, None])
+
+
+def line_mask(grid: Grid, lines: Iterable[Array]) -> Array:
+    """The cells along polylines, each (N, 2), joined side to side. A line of one point marks its cell."""
+    mask = np.zeros(grid.cells.shape, np.uint8)
+    polylines = [cell_of(grid, np.concatenate([line[:1], line])) for line in lines]
+    cv2.polylines(mask, polylines, isClosed=False, color=1, lineType=cv2.LINE_4)
+    return mask.view(bool)
+
+
+def distance_to(mask: Array, resolution: float) -> Array:
+    """Metres from each cell to the nearest cell of the mask."""
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) * resolution
+
+
+def grown(mask: Array, radius: float, resolution: float) -> Array:
+    """The cells within `radius` metres of the mask, and at least its eight neighbours."""
+    reach = max(radius / resolution, 1.5) + 1e-6
+    steps = np.arange(-int(reach), int(reach) + 1)
+    disc = np.hypot(steps, steps[:, None]) <= reach
+    return cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), disc.view(np.uint8)).view(bool)
