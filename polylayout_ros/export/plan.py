@@ -1,0 +1,123 @@
+"""One storey as the flat shapes of a floor plan, for the drawings and for DXF."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from polylayout_ros.export.mesh import Wall, room_walls
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Door, Layout, Room, Window
+
+WALL_THICKNESS = 0.12  # Only inner faces are measured, so an outer wall is drawn this thick.
+WIDEST_WALL = 0.5  # A narrower gap between two rooms is drawn as solid wall.
+
+
+@dataclass(frozen=True, eq=False)
+class PlanRoom:
+    label: str
+    room: Room
+    walls: list[Wall]
+    seen: list[bool]  # For each wall.
+    centre: Array  # (2,) a point well inside, for the label.
+    clearance: float  # From `centre` to the nearest wall.
+
+
+@dataclass(frozen=True, eq=False)
+class PlanOpening:
+    source: Door | Window
+    corners: Array  # (4, 2) through the wall; the first two are on a room's face.
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    storey: int
+    rooms: list[PlanRoom]
+    openings: list[PlanOpening]
+    seen_walls: shapely.Geometry
+    guessed_walls: shapely.Geometry
+    paths: list[Array]  # Each (N, 2).
+
+
+def room_label(room_id: str, room: Room) -> str:
+    """One line, without the control characters that XML and DXF cannot hold."""
+    text = room.name or (f"Room {room_id}" if room_id.isdigit() else room_id)
+    unfit = {character for character in text if unicodedata.category(character) in ("Cc", "Cs", "Cn", "Zl", "Zp")}
+    return "".join(" " if character in unfit else character for character in text)
+
+
+def storey_plans(layout: Layout) -> list[Plan]:
+    """From the lowest storey up."""
+    return [_plan(layout, storey) for storey in sorted({room.storey for room in layout.rooms.values()})]
+
+
+def _plan(layout: Layout, storey: int) -> Plan:
+    rooms = [_plan_room(layout, room_id) for room_id, room in layout.rooms.items() if room.storey == storey]
+    floors = shapely.union_all([entry.room.shape.buffer(0) for entry in rooms])
+    joined = _grown(_grown(floors, WIDEST_WALL / 2), WALL_THICKNESS - WIDEST_WALL / 2)
+    openings = _openings(rooms)
+    cuts = [_grown(shapely.Polygon(opening.corners), 0.005) for opening in openings]
+    body = shapely.union(joined, _grown(floors, WALL_THICKNESS)) - shapely.union_all([floors, *cuts])
+
+    def behind(seen: bool, depth: float, margin: float) -> shapely.Geometry:
+        walls = [wall for entry in rooms for wall, state in zip(entry.walls, entry.seen, strict=True) if state == seen]
+        return shapely.union_all([shapely.Polygon(_slab(wall, -margin, wall.length + margin, depth)) for wall in walls])
+
+    # A wall that was seen from its other side is no guess.
+    guessed = behind(False, WIDEST_WALL, 2 * WALL_THICKNESS) - behind(True, WIDEST_WALL, WALL_THICKNESS)
+    return Plan(storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey))
+
+
+def _plan_room(layout: Layout, room_id: str) -> PlanRoom:
+    room, walls = layout.rooms[room_id], room_walls(layout, room_id)
+    seen = [wall.is_seen and not wall.contradicted for wall in room.quality] or [True] * len(walls)
+    shape = room.shape.buffer(0)
+    radius = shapely.maximum_inscribed_circle(shape, 0.05)
+    centre, clearance = shapely.get_coordinates(radius)[0], radius.length
+    if shape.contains(shape.centroid) and shape.boundary.distance(shape.centroid) > 0.75 * clearance:
+        centre = shapely.get_coordinates(shape.centroid)[0]
+    return PlanRoom(room_label(room_id, room), room, walls, seen, centre, clearance)
+
+
+def _openings(rooms: list[PlanRoom]) -> list[PlanOpening]:
+    faces: dict[Door | Window, list[tuple[Wall, float, float]]] = {}
+    for wall in (wall for entry in rooms for wall in entry.walls):
+        for gap in wall.openings:
+            faces.setdefault(gap.source, []).append((wall, gap.start, gap.end))
+    openings = []
+    for source, sides in faces.items():
+        wall = sides[0][0]
+        stretch = [(face.ends[0] + at * face.direction - wall.ends[0]) for face, *span in sides for at in span]
+        along, depth = np.dot(stretch, wall.direction), -np.dot(stretch, wall.inward).min()
+        is_shared = any(face.inward @ wall.inward < 0 for face, _, _ in sides)
+        depth = max(depth, 0.04) if is_shared else WALL_THICKNESS
+        openings.append(PlanOpening(source, _slab(wall, along.min(), along.max(), depth)))
+    return openings
+
+
+def _paths(layout: Layout, storey: int) -> list[Array]:
+    """The stretches that are nearer in height to this storey's floor than to any other's."""
+    floors = {room.storey: room.floor_z for room in layout.rooms.values()}
+    stretches = []
+    for path in layout.paths:
+        distances = abs(path[:, 2:] - list(floors.values()))
+        here = abs(path[:, 2] - floors[storey]) <= distances.min(axis=1)
+        runs = np.flatnonzero(np.diff(here, prepend=False, append=False)).reshape(-1, 2)
+        stretches += [path[first:after, :2] for first, after in runs if after - first > 1]
+    return stretches
+
+
+def _slab(wall: Wall, start: float, end: float, depth: float) -> Array:
+    """The corners (4, 2) of a rectangle behind a stretch of a wall's face."""
+    along, behind = np.array([[start, end, end, start], [0, 0, depth, depth]])[..., None]
+    return wall.ends[0] + along * wall.direction - behind * wall.inward
+
+
+def _grown(shape: shapely.Geometry, distance: float) -> shapely.Geometry:
+    return shape.buffer(distance, join_style="mitre", mitre_limit=2)
+
+
+def _areas(shape: shapely.Geometry) -> shapely.Geometry:
+    """Without the lines and slivers that clipping leaves."""
+    return shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area > 1e-3 * part.length])

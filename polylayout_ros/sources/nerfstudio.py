@@ -1,0 +1,77 @@
+"""nerfstudio's and instant-ngp's transforms.json."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from polylayout_ros.config import validated
+from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.poses import rigid
+from polylayout_ros.sources.documents import read_json
+from polylayout_ros.sources.drops import Unusable
+from polylayout_ros.sources.lens import Lens
+from polylayout_ros.sources.photos import Photo, in_name_order, photo_size
+
+OPENGL_FROM_OPTICAL = np.diag([1.0, -1.0, -1.0, 1.0])
+
+
+def read_nerfstudio(path: Path) -> list[Photo]:
+    document = read_json(path)
+    photos = []
+    for index, frame in enumerate(validated(_Transforms, document, str(path)).frames):
+        origin = f"{path}: frames.{index}"
+        view = validated(_View, document | frame, origin)  # A frame's own intrinsics override the file's.
+        name = view.file_path.replace("\\", "/").removeprefix("./")
+        if not Path(name).suffix:
+            name += ".png"  # Blender's sets leave it off.
+        try:
+            lens = view.lens(path.parent / name)
+        except Unusable as problem:
+            raise InputError(f"{origin}: {problem}") from None
+        matrix = np.array(view.transform_matrix)
+        pose = rigid(matrix[:3, :3], matrix[:3, 3]) @ OPENGL_FROM_OPTICAL
+        photos.append(Photo(name.removeprefix("images/"), path.parent / name, lens, pose))
+    return in_name_order(photos)
+
+
+class _Transforms(BaseModel):
+    frames: list[dict[str, Any]]
+
+
+class _View(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    file_path: str
+    transform_matrix: Annotated[list[tuple[float, float, float, float]], Field(min_length=3, max_length=4)]
+    camera_model: Literal["SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "OPENCV_FISHEYE"] = "OPENCV"
+    is_fisheye: bool = False
+    w: int | None = None
+    h: int | None = None
+    fl_x: float | None = None
+    fl_y: float | None = None
+    camera_angle_x: float | None = None
+    cx: float | None = None
+    cy: float | None = None
+    k1: float = 0.0
+    k2: float = 0.0
+    k3: float = 0.0
+    k4: float = 0.0
+    p1: float = 0.0
+    p2: float = 0.0
+
+    def lens(self, image: Path) -> Lens:
+        width, height = (self.w, self.h) if self.w and self.h else photo_size(image)
+        fx = self.fl_x or (self.camera_angle_x and width / 2 / math.tan(self.camera_angle_x / 2))
+        if not fx:
+            raise Unusable("uncalibrated", "there is no focal length; give fl_x or camera_angle_x")
+        cx, cy = width / 2 if self.cx is None else self.cx, height / 2 if self.cy is None else self.cy
+        camera = Camera(width, height, fx, self.fl_y or fx, cx - 0.5, cy - 0.5)  # Pixel centres are as in COLMAP.
+        if self.is_fisheye or self.camera_model == "OPENCV_FISHEYE":
+            return Lens(camera, (self.k1, self.k2, self.k3, self.k4), fisheye=True)
+        if self.k4:
+            raise Unusable("unknown distortion", "k4 is supported only with the camera_model OPENCV_FISHEYE")
+        return Lens(camera, (self.k1, self.k2, self.p1, self.p2, self.k3))

@@ -1,0 +1,89 @@
+"""The one way in for recorded input: a bag or a photo set."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.frame import Frame, Region
+from polylayout_ros.sources.bag import Bag
+from polylayout_ros.sources.bag_file import bag_parts
+from polylayout_ros.sources.colmap import find_model, read_colmap
+from polylayout_ros.sources.drops import Tally
+from polylayout_ros.sources.labels import Labels, read_labels
+from polylayout_ros.sources.nerfstudio import read_nerfstudio
+from polylayout_ros.sources.photos import Photo, check_photos
+from polylayout_ros.sources.settings import SourceSettings
+from polylayout_ros.sources.tum import find_trajectory, read_tum
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """`drops`, `advice` and `notes` are as in `Tally`, and are complete once `frames` has been run through."""
+
+    frames: Iterable[Frame]  # A bag's can be run through once, and raise InputError at the end if there were none.
+    count: int  # Images, counting those that will be dropped from a bag.
+    from_robot: bool  # If so, the world is z-up and in metres.
+    regions: tuple[Region, ...] = ()
+    drops: Counter[str] = field(default_factory=Counter)
+    advice: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+def open_recording(path: Path | str, settings: SourceSettings, rooms: Path | str | None = None) -> Recording:
+    """Open a bag or a photo set. `rooms` is a file of labels, by default the folder's rooms.json."""
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    folder = path if path.is_dir() else path.parent
+    tally = Tally()
+    photos = _read_photos(path, settings, tally)
+    if photos is None and not bag_parts(path):
+        raise InputError(
+            f"{path} is neither a bag nor a photo set: expected metadata.yaml, a .mcap, .db3 or .bag file, "
+            "a COLMAP model in sparse/, transforms.json, or a TUM trajectory.txt"
+        )
+    # A bare bag file may share its folder with anything.
+    if rooms is None and (photos is not None or path.is_dir()) and (folder / "rooms.json").exists():
+        rooms = folder / "rooms.json"
+    labels = Labels() if rooms is None else read_labels(Path(rooms))
+    return _from_bag(path, settings, labels) if photos is None else _from_photos(path, photos, labels, tally)
+
+
+def _read_photos(path: Path, settings: SourceSettings, tally: Tally) -> list[Photo] | None:
+    if not path.is_dir():
+        if path.suffix == ".json":
+            return read_nerfstudio(path)
+        return read_tum(path, settings, tally) if path.suffix in (".txt", ".tum") else None
+    if (path / "metadata.yaml").exists():
+        return None
+    if (path / "transforms.json").exists():  # Before COLMAP: nerfstudio keeps the model, but renames its images.
+        return read_nerfstudio(path / "transforms.json")
+    if model := find_model(path):
+        if model.name == "0" and (model.parent / "1").is_dir():
+            tally.notes["model"] = f"COLMAP made several models, and only {model} is used"
+        return read_colmap(path, model)
+    trajectory = find_trajectory(path)
+    return read_tum(trajectory, settings, tally) if trajectory else None
+
+
+def _from_bag(path: Path, settings: SourceSettings, labels: Labels) -> Recording:
+    if labels.by_name:
+        raise InputError(f"{labels.path} labels images by name, but a bag's have none; give a list or polygons")
+    bag = Bag(path, settings)
+    frames, tally = bag.frames(labels.for_count(bag.count)), bag.stream
+    return Recording(frames, bag.count, True, labels.regions, tally.drops, tally.advice, tally.notes)
+
+
+def _from_photos(path: Path, photos: list[Photo], labels: Labels, tally: Tally) -> Recording:
+    check_photos(photos, path)
+    rooms, unmatched = labels.for_names([photo.name for photo in photos])
+    if unmatched:
+        tally.notes["labels"] = f"{labels.path} names {len(unmatched)} images with no pose, such as {unmatched[0]!r}"
+    frames = [
+        photo.frame(room) for photo, room in zip(photos, rooms, strict=True) if photo.world_from_camera is not None
+    ]
+    if not frames:
+        raise tally.nothing_usable(path)
+    return Recording(frames, len(frames), False, labels.regions, tally.drops, tally.advice, tally.notes)
