@@ -1,0 +1,30 @@
+# Every target does the set-up that it needs, outside the checkout: see scripts/setup.sh.
+SHELL := bash
+
+# sourced: the ROS 2 of this shell. jazzy or kilted: community wheels, for a machine with no ROS.
+ROS ?= $(if $(ROS_DISTRO),sourced,jazzy)
+TORCH ?= torch==2.14.1 torchvision==0.29.1
+ifeq ($(ROS),kilted)
+export POLYLAYOUT_VENV ?= $(HOME)/.cache/polylayout/venv-kilted
+endif
+IN_ENV := source scripts/env.sh &&
+
+.PHONY: demo test lint ros-test setup
+
+demo: setup
+	$(IN_ENV) python scripts/demo.py
+
+test: lint
+	$(IN_ENV) python -m pytest
+
+lint: setup
+	$(IN_ENV) ruff check . scripts/mapper_node scripts/play_bag
+	$(IN_ENV) ruff format --check . scripts/mapper_node scripts/play_bag
+	$(IN_ENV) mypy
+	$(IN_ENV) lint-imports
+
+ros-test: setup
+	$(IN_ENV) python -m pytest test/ros
+
+setup:
+	@scripts/setup.sh $(ROS) $(TORCH)
