@@ -1,0 +1,74 @@
+"""polylayout synth"""
+
+import importlib.util
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from polylayout_ros.errors import InputError
+
+_DRIVE_OPTIONS = ("rate", "drift", "drift_degrees", "corrected_path", "pitch_error", "pose_noise")
+
+
+class Kind(str, Enum):
+    scenes = "scenes"
+    drives = "drives"
+    panoramas = "panoramas"
+
+
+class Device(str, Enum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def command(
+    kind: Annotated[Kind, Argument(help="Posed photos for COLMAP, robot drives as bags, or equirectangular images.")],
+    out: Annotated[Path, Option(help="Gets one folder for each building, named by its seed.")],
+    seed: Annotated[int, Option(min=0, help="The first seed. Those from 1000000 up are kept for tests.")] = 0,
+    count: Annotated[int, Option(min=1, help="The number of buildings.")] = 1,
+    plan: Annotated[Path | None, Option(help="Furnish this layout.json, not a random floor plan.")] = None,
+    width: Annotated[int, Option(help="Image width in pixels, a multiple of 4.")] = 640,
+    camera_height: Annotated[float | None, Option(help="Metres above the floor. [default: random]")] = None,
+    field_of_view: Annotated[float | None, Option(help="Degrees across. [default: random]")] = None,
+    views: Annotated[int | None, Option(help="Images a room. [default: 10; 4 for training; 2 panoramas]")] = None,
+    training: Annotated[bool, Option("--training", help="A new camera for each view, and label images.")] = False,
+    rate: Annotated[float | None, Option(help="Drives: images a second. [default: 2]")] = None,
+    drift: Annotated[float | None, Option(help="Drives: metres of drift, undone by a loop closure at the end.")] = None,
+    drift_degrees: Annotated[float | None, Option(help="Drives: the same for the heading.")] = None,
+    corrected_path: Annotated[
+        bool, Option("--corrected-path", help="Drives: end with the true nav_msgs/Path.")
+    ] = False,
+    pitch_error: Annotated[float | None, Option(help="Drives: degrees that the camera looks above its TF.")] = None,
+    pose_noise: Annotated[float | None, Option(help="Drives: metres of noise on each position.")] = None,
+    device: Annotated[Device, Option(help="Where to render.")] = Device.auto,
+) -> None:
+    """Generate furnished buildings, and render them with their true layouts.
+
+    Buildings that are already in OUT are skipped, so an interrupted run resumes.
+
+    Example: polylayout synth scenes --out out/scenes --seed 1000000 --count 5 --camera-height 0.2
+    """
+    arguments = dict(locals())
+    if not importlib.util.find_spec("numba"):
+        raise InputError("synth needs Numba: pip install 'polylayout_ros[synth]'")
+    from polylayout_ros.config import validated
+    from polylayout_ros.export.layout_json import read_layout
+    from polylayout_ros.synth.generate import generate
+    from polylayout_ros.synth.settings import SynthSettings
+
+    given = {name: value for name in SynthSettings.model_fields if (value := arguments[name]) is not None}
+    unused = {
+        "scenes": _DRIVE_OPTIONS,
+        "drives": ("views", "training"),
+        "panoramas": (*_DRIVE_OPTIONS, "field_of_view"),
+    }
+    for name in unused[kind.value]:
+        if given.get(name):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind.value}")
+    settings, layout = validated(SynthSettings, given, "options"), read_layout(plan) if plan else None
+    for number in range(seed, seed + count):
+        is_new = generate(kind.value, out, number, settings, layout, device.value)
+        print(out / str(number), *([] if is_new else ["(already there)"]), flush=True)

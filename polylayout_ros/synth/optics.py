@@ -1,0 +1,68 @@
+"""Cameras, and what their sensors do to an image."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.poses import rigid, yaw_rotation
+from polylayout_ros.synth.dice import Dice
+
+# A ROS body frame has x forward, y left and z up.
+BODY_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
+
+def pinhole(width: int, field_of_view_deg: float) -> Camera:
+    """A 4:3 camera that is this many degrees wide."""
+    height, focal = width * 3 // 4, width / 2 / math.tan(math.radians(field_of_view_deg) / 2)
+    return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+
+def aimed(position: Array, yaw: float, pitch: float = 0.0, roll: float = 0.0) -> Array:
+    """The pose of an optical frame in a z-up one. Angles are radians; yaw 0 looks along x, and pitch is upwards."""
+    cos, sin = math.cos(pitch), math.sin(pitch)
+    tilt = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+    return rigid(yaw_rotation(yaw) @ tilt @ BODY_FROM_OPTICAL[:3, :3] @ yaw_rotation(roll), position)
+
+
+@dataclass(frozen=True)
+class Sensor:
+    exposure: float  # The value that the median pixel gets before the tone curve.
+    gamma: float
+    white_balance: tuple[float, float, float]
+    blur: float  # Pixels, as a standard deviation.
+    noise: float  # Grey levels, as a standard deviation.
+    jpeg_quality: int
+
+    @staticmethod
+    def random(dice: Dice) -> "Sensor":
+        return Sensor(
+            exposure=0.4 * math.exp(dice.uniform(-0.55, 0.55)),
+            gamma=dice.uniform(0.45, 0.62),
+            white_balance=(dice.uniform(0.92, 1.08), 1.0, dice.uniform(0.92, 1.08)),
+            blur=0.3 + 0.8 * dice.random() ** 2,
+            noise=0.5 + 4 * dice.random() ** 2,
+            jpeg_quality=dice.randint(60, 92),
+        )
+
+    def capture(self, radiance: Array, dice: Dice) -> bytes:
+        """Linear RGB to a JPEG file, with automatic exposure."""
+        metered = radiance[::8, ::8]
+        level = 0.8 * np.median(metered) + 0.2 * np.minimum(metered, 1).mean() + 1e-4
+        gains = np.diag(self.white_balance)[::-1] * self.exposure / level  # Also turns RGB into BGR.
+        exposed = cv2.transform(cv2.GaussianBlur(radiance, (0, 0), self.blur), -gains)
+        toned = np.maximum(1 - np.exp(exposed), 1e-6) ** np.float32(self.gamma)
+        start = dice.randrange(toned.size)
+        grain = _grain(2 * toned.size)[start : start + toned.size].reshape(toned.shape)
+        image = np.clip(cv2.addWeighted(toned, 255, grain, self.noise, 0.5), 0, 255).astype(np.uint8)
+        return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1].tobytes()
+
+
+@cache
+def _grain(count: int) -> Array:
+    """Each image takes its own stretch of this, which is quicker than drawing anew."""
+    return np.random.default_rng(0).standard_normal(count, np.float32)

@@ -1,0 +1,83 @@
+"""Folders of posed photos and of panoramas."""
+
+import json
+import math
+from pathlib import Path
+
+import cv2
+from scipy.spatial.transform import Rotation
+
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.poses import inverse
+from polylayout_ros.synth.building import Building
+from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.optics import Sensor, aimed
+from polylayout_ros.synth.render.renderer import Renderer, View
+from polylayout_ros.synth.settings import SynthSettings
+from polylayout_ros.synth.viewpoints import standing_place, survey_views, training_views
+
+
+def write_scene(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
+    views = (training_views if settings.training else survey_views)(building, settings)
+    named_views = _write_images(building, renderer, views, folder, settings.training)
+    _write_colmap(building, named_views, folder / "sparse")
+    return building.truth
+
+
+def write_panoramas(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
+    dice, width = Dice(building.seed, "panoramas"), settings.width
+    camera = Camera(width, width // 2, width / math.tau, width / math.tau, (width - 1) / 2, (width // 2 - 1) / 2)
+    height = settings.camera_height or dice.uniform(1.3, 1.7)
+    views = [
+        building.view(
+            camera, aimed(standing_place(building, room_id, height, dice, 0.6), dice.uniform(0, math.tau)), True
+        )
+        for room_id in building.sites
+        for _ in range(settings.views or 2)
+    ]
+    poses = {
+        name: (building.world_from_building @ view.building_from_camera).tolist()
+        for name, view in _write_images(building, renderer, views, folder, settings.training).items()
+    }
+    (folder / "poses.json").write_text(json.dumps(poses))
+    return building.truth
+
+
+def _write_images(
+    building: Building, renderer: Renderer, views: list[View], folder: Path, labels: bool
+) -> dict[str, View]:
+    """Write images/, rooms.json and, with `labels`, seen/. Returns the views by their images' names."""
+    dice = Dice(building.seed, "sensor")
+    named_views = {f"{number:04d}.jpg": view for number, view in enumerate(views)}
+    for subfolder in ["images", "seen"] if labels else ["images"]:
+        (folder / subfolder).mkdir()
+    for name, view in named_views.items():
+        picture = renderer.render(view)
+        (folder / "images" / name).write_bytes(Sensor.random(dice).capture(picture.radiance, dice))
+        if labels:
+            (folder / "seen" / name).with_suffix(".png").write_bytes(cv2.imencode(".png", picture.seen)[1].tobytes())
+    rooms = {name: building.room_at(view.building_from_camera[:3, 3]) for name, view in named_views.items()}
+    (folder / "rooms.json").write_text(json.dumps(rooms, indent=1))
+    return named_views
+
+
+def _write_colmap(building: Building, views: dict[str, View], folder: Path) -> None:
+    camera_ids: dict[Camera, int] = {}
+    images = []
+    for number, (name, view) in enumerate(views.items(), 1):
+        camera_from_world = inverse(building.world_from_building @ view.building_from_camera)
+        x, y, z, w = Rotation.from_matrix(camera_from_world[:3, :3]).as_quat()
+        camera_id = camera_ids.setdefault(view.camera, len(camera_ids) + 1)
+        images.append(_line(number, w, x, y, z, *camera_from_world[:3, 3], camera_id, name) + "\n")  # No keypoints.
+    cameras = [
+        _line(number, "PINHOLE", camera.width, camera.height, camera.fx, camera.fy, camera.cx + 0.5, camera.cy + 0.5)
+        for camera, number in camera_ids.items()
+    ]
+    folder.mkdir()
+    for file, lines in (("cameras.txt", cameras), ("images.txt", images), ("points3D.txt", [])):
+        (folder / file).write_text("".join(lines))
+
+
+def _line(*values: object) -> str:
+    return " ".join(map(str, values)) + "\n"

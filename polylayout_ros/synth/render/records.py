@@ -1,0 +1,91 @@
+"""The arrays that the kernels read and write. Lengths are metres in the building's frame, whose axes are its walls'."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polylayout_ros.geometry.arrays import Array
+
+Record = Any  # One element of an array with a dtype from this module.
+
+
+class Seen(IntEnum):
+    """What a pixel shows."""
+
+    STRUCTURE = 0
+    OBJECT = 1
+    DOORWAY = 2  # Anything beyond an open door of the camera's room.
+    WINDOW = 3
+    CLOSED_DOOR = 4
+
+
+PLAIN, TILES, PLANKS, BRICKS, STRIPES, DIAMONDS = range(6)  # A material's pattern.
+BOX = -1  # The `root` of a solid that has no mesh.
+NOTHING = -1  # No solid, room or doorway.
+TEXTURE_SIZE, TEXTURE_LEVELS = 192, 6
+LIGHTS_PER_ROOM = 4
+ZONE_SIZE = 0.05
+SPILL_REACH = 0.9  # How far a room's light spreads over the floor beyond its door.
+TILE_SIZE, TILE_CAPACITY = 16, 48
+STACK_DEPTH = 128
+
+_VECTOR = ("f4", (3,))
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+
+
+# A leaf holds `count` items from `first` on. With count 0, `first` and `first + 1` are the children.
+NODE = _record(low=_VECTOR, high=_VECTOR, first="u4", count="u4")
+TRIANGLE = _record(corner=_VECTOR, edge_a=_VECTOR, edge_b=_VECTOR, colour=("u1", (3,)), part="u1")
+# A mesh fills the unit cube that stands on its origin, and is scaled, then turned about z, then moved.
+SOLID = _record(
+    low=_VECTOR, high=_VECTOR, material="i4", seen="i4", root="i4",
+    origin=_VECTOR, cos="f4", sin="f4", inverse_size=_VECTOR,
+)  # fmt: skip
+MATERIAL = _record(
+    colour=_VECTOR, texture="i4", texture_scale="f4", texture_mix="f4", emission="f4", gloss="f4",
+    pattern="i4", cell_u="f4", cell_v="f4", joint="f4",
+)  # fmt: skip
+LIGHT = _record(position=_VECTOR, radius="f4", colour=_VECTOR, falloff="f4")
+# The light that arrives from further away than bounce rays reach, by direction, and the part that has no source.
+AMBIENCE = _record(below=_VECTOR, around=_VECTOR, above=_VECTOR, fill_light="f4")
+# A rectangle across an open door. `rooms` are those on the low and high side along `axis`.
+DOORWAY = _record(low=_VECTOR, high=_VECTOR, axis="i4", rooms=("i4", (2,)))
+ZONE = _record(room="i2", doorway="i2")
+# `exits` counts the rows of Canvas.exits in use; `stride` is the spacing of light samples, in pixels.
+VIEW = _record(
+    origin=_VECTOR, right=_VECTOR, down=_VECTOR, forward=_VECTOR,
+    fx="f4", fy="f4", cx="f4", cy="f4", panoramic="i4", stride="i4", exits="i4",
+)  # fmt: skip
+CANDIDATE = _record(depth="f4", solid="i4")
+HIT = _record(depth="f4", solid="i4", face="i4")  # `face` is a mesh's triangle, or the axis of a box's normal.
+SAMPLE = _record(point=_VECTOR, normal=_VECTOR, lit="f4", ambient=_VECTOR, sheen=_VECTOR)
+
+
+class Scene(NamedTuple):
+    nodes: Array  # NODE, over `solids`.
+    solids: Array
+    mesh_nodes: Array  # NODE, over `triangles`.
+    triangles: Array
+    materials: Array
+    textures: Array  # (N, size, 2 * size, 3) bytes: each texture, and its halvings to the right of it.
+    lights: Array  # (rooms * LIGHTS_PER_ROOM,)
+    ambience: Array  # (rooms,)
+    doorways: Array
+    zones: Array  # (rows, columns) ZONE, centred on the origin: the nearest room, and any doorway in reach.
+
+
+class Canvas(NamedTuple):
+    """One view and its buffers."""
+
+    eye: Array  # (1,) VIEW
+    exits: Array  # DOORWAY: the ways out of the camera's room.
+    tiles: Array  # (rows, columns, TILE_CAPACITY) CANDIDATE, nearest first.
+    hits: Array  # (height, width)
+    seen: Array  # (height, width) bytes
+    samples: Array  # (height / stride, width / stride)
+    smooth_samples: Array
+    radiance: Array  # (height, width, 3) linear RGB

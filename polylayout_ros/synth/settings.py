@@ -1,0 +1,31 @@
+"""What `polylayout synth` can be asked for."""
+
+from pydantic import Field
+
+from polylayout_ros.config import SettingsGroup
+
+
+class SynthSettings(SettingsGroup):
+    width: int = Field(640, ge=16, le=8192, multiple_of=4)
+    """The width of an image, in pixels."""
+    camera_height: float | None = Field(None, ge=0.05, le=1.85)
+    """The camera's height above the floor, in metres; random if not given."""
+    field_of_view: float | None = Field(None, ge=20, le=140)
+    """The horizontal field of view, in degrees; random if not given."""
+    views: int | None = Field(None, ge=1, le=1000)
+    """Images in each room: by default 10 in a scene, 4 for training and 2 panoramas."""
+    training: bool = False
+    """Whether each view of a scene has its own camera and a label image."""
+
+    rate: float = Field(2.0, gt=0, le=30)
+    """A drive's images per second."""
+    drift: float = Field(0.0, ge=0)
+    """How far the reported position is off just before the loop closes, in metres."""
+    drift_degrees: float = 0.0
+    """How far the reported heading is off just before the loop closes, in degrees."""
+    corrected_path: bool = False
+    """Whether the loop closure also publishes the true trajectory."""
+    pitch_error: float = Field(0.0, ge=-30, le=30)
+    """How much higher the camera looks than TF says, in degrees."""
+    pose_noise: float = Field(0.0, ge=0)
+    """The standard deviation of the reported position in x and in y, in metres."""
