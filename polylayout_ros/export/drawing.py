@@ -1,41 +1,23 @@
 """The dimensioned floor plan, to scale on A4, or on A3 for a large building. Each storey gets a panel."""
 
-import textwrap
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
+from polylayout_ros.export.annotations import annotate
 from polylayout_ros.export.atomic import write_atomically
-from polylayout_ros.export.plan import WALL_THICKNESS, Plan, PlanRoom, storey_plans
-from polylayout_ros.export.sheet import INK, MM_PER_POINT, Sheet, text_width
+from polylayout_ros.export.plan import WALL_THICKNESS, Plan, solid_faces, storey_plans
+from polylayout_ros.export.sheet import DOOR, GREY, GUESS, INK, PATH, WINDOW, Sheet, View, text_width
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Window
 from polylayout_ros.geometry.poses import yaw_rotation
 
-GREY, GUESS, DOOR, WINDOW, PATH = "#68727d", "#9aa3ad", "#d9822b", "#2f8fd0", "#8f7ad1"
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
-SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5)][3:]
+SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
 A4, A3 = (297.0, 210.0), (420.0, 297.0)
 MARGIN, FOOTER, BORDER = 22.0, 24.0, 10.0  # Millimetres, as is every length here but the layout's own.
-DIMENSION_POINTS = 6.5
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """From the plan's metres to a panel's millimetres."""
-
-    turn: Array  # (2, 2)
-    mm_per_m: float
-    shift: Array
-
-    def __call__(self, points: Array) -> Array:
-        return points @ self.turn.T * self.mm_per_m + self.shift
-
-    def shape(self, shape: shapely.Geometry) -> shapely.Geometry:
-        return shapely.transform(shape, self)
 
 
 def draw_plan(layout: Layout, path: Path | str) -> None:
@@ -59,12 +41,9 @@ def _sheet(layout: Layout) -> Sheet:
     sheet = Sheet(width, height * len(plans))
     for index, plan in enumerate(plans):
         base = index * height
-        view = _View(turn, 1000 / scale, np.array([width / 2, base + (height + FOOTER) / 2]) - middle)
+        view = View(turn, 1000 / scale, np.array([width / 2, base + (height + FOOTER) / 2]) - middle)
         _draw_building(sheet, plan, view)
-        for room in plan.rooms:
-            _draw_wall_lengths(sheet, room, view)
-            _draw_label(sheet, room, view)
-        _draw_overall_size(sheet, plan, view)
+        annotate(sheet, plan, view)
         _draw_title(sheet, plan, f"Storey {plan.storey}" if len(plans) > 1 else "Floor plan", width, base)
         _draw_legend(sheet, plan, np.array([BORDER, base + 8]))
         _draw_scale(sheet, view, f"1:{scale} on {'A4' if max(width, height) == A4[0] else 'A3'}", width, base)
@@ -90,7 +69,7 @@ def _paper(extent_m: Array) -> tuple[tuple[float, float], int]:
     return size, scale_on(size)
 
 
-def _draw_building(sheet: Sheet, plan: Plan, view: _View) -> None:
+def _draw_building(sheet: Sheet, plan: Plan, view: View) -> None:
     for index, entry in enumerate(plan.rooms):
         sheet.area(view.shape(entry.room.shape), FLOORS[index % len(FLOORS)])
     sheet.area(view.shape(plan.guessed_walls), "white", GUESS, hatch="//////")
@@ -98,97 +77,22 @@ def _draw_building(sheet: Sheet, plan: Plan, view: _View) -> None:
     # The faces too, since rooms that touch or overlap leave no space for a wall's body.
     for state, colour, dashes in ((False, GUESS, "dashed"), (True, INK, "solid")):
         walls = [wall for room in plan.rooms for wall, seen in zip(room.walls, room.seen, strict=True) if seen == state]
-        sheet.lines([view(wall.ends) for wall in walls], colour, 0.7, linestyles=dashes)
+        sheet.lines([view(face) for wall in walls for face in solid_faces(wall)], colour, 0.7, linestyles=dashes)
     for opening in plan.openings:
         _draw_opening(sheet, view(opening.corners), opening.source)
     sheet.lines([view(path) for path in plan.paths], PATH, 0.7, alpha=0.55, capstyle="round")
-    for opening in plan.openings:
-        start, end, _, behind = view(opening.corners)
-        text = f"{np.linalg.norm(end - start) / view.mm_per_m:.2f}"
-        if text_width(text, 5.5) < np.linalg.norm(end - start) + 1:
-            inward = (start - behind) / np.linalg.norm(start - behind)
-            colour = WINDOW if isinstance(opening.source, Window) else DOOR
-            sheet.text((start + end) / 2 + 1.6 * inward, text, 5.5, colour, rotation=_reading_angle(end - start))
 
 
 def _draw_opening(sheet: Sheet, corners: Array, source: Door | Window) -> None:
     """No swing is drawn, since which way a door opens is not measured."""
-    middle = [(corners[:2] + corners[:1:-1]) / 2]
+    middle = [(corners[:2] + corners[[3, 2]]) / 2]
     if isinstance(source, Window):
         sheet.area(shapely.Polygon(corners), "#e3f1fb", WINDOW)
         sheet.lines(middle, WINDOW)
     else:
-        sheet.area(shapely.Polygon(corners), "white", "white")
+        sheet.area(shapely.Polygon(corners), "white")
         sheet.lines(corners[[[1, 2], [3, 0]]], DOOR, 1.0)
         sheet.lines(middle, DOOR, 0.6 if source.open else 1.8, linestyles="dashed" if source.open else "solid")
-
-
-def _draw_wall_lengths(sheet: Sheet, entry: PlanRoom, view: _View) -> None:
-    """Inside the room, where there is space. A rectangle needs only two."""
-    walls = list(zip(entry.walls, entry.seen, strict=True))
-    if len(walls) == 4 and abs(entry.room.shape.area - walls[0][0].length * walls[1][0].length) < 0.01:
-        walls = [min(walls[at::2], key=lambda pair: (not pair[1], len(pair[0].openings))) for at in (0, 1)]
-        walls = [(wall, all(entry.seen[1 - at :: 2])) for at, (wall, _) in enumerate(walls)]
-    inside = view.shape(entry.room.shape).buffer(-1.5)
-    lines = []
-    for wall, seen in walls:
-        text = f"{wall.length:.2f}" if seen else f"\N{ALMOST EQUAL TO}{wall.length:.1f}"
-        ends = view(wall.ends) + view.turn @ wall.inward * (4.6 if wall.openings else 2.8)
-        if inside.contains(shapely.Point(ends.mean(axis=0))):
-            lines += _dimension(sheet, ends, text)
-    sheet.lines(lines, GREY, 0.35)
-
-
-def _draw_overall_size(sheet: Sheet, plan: Plan, view: _View) -> None:
-    corners = view(np.concatenate([entry.room.polygon for entry in plan.rooms]))
-    (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
-    gap = 7 + WALL_THICKNESS * view.mm_per_m
-    for ends in np.array([[[left, top + gap], [right, top + gap]], [[left - gap, bottom], [left - gap, top]]]):
-        length = np.linalg.norm(ends[1] - ends[0]) / view.mm_per_m
-        sheet.lines(_dimension(sheet, ends, f"{length:.2f} m", 8), GREY, 0.5)
-
-
-def _dimension(sheet: Sheet, ends: Array, text: str, points: float = DIMENSION_POINTS) -> list[Array]:
-    """Write the text between the ends (2, 2) if it fits, and return the lines and ticks that go with it."""
-    length, needed = np.linalg.norm(ends[1] - ends[0]), text_width(text, points)
-    if length < needed + 1:
-        return []
-    middle, along = ends.mean(axis=0), (ends[1] - ends[0]) / length
-    sheet.text(middle, text, points, GREY, rotation=_reading_angle(along))
-    if length < needed + 8:
-        return []
-    clear, tick = along * (needed / 2 + 0.7), 0.6 * (along + along[::-1] * [-1, 1])
-    pairs = [(ends[0], middle - clear), (middle + clear, ends[1]), *((end - tick, end + tick) for end in ends)]
-    return [np.array(pair) for pair in pairs]
-
-
-def _reading_angle(direction: Array) -> float:
-    """Degrees, such that text reads from the bottom or from the right."""
-    return float((np.degrees(np.arctan2(direction[1], direction[0])) + 80) % 180 - 80)
-
-
-def _draw_label(sheet: Sheet, entry: PlanRoom, view: _View) -> None:
-    centre, shape = view(entry.centre), view.shape(entry.room.shape).buffer(0)
-    across, up = (_free_span(shape, centre, axis) for axis in np.eye(2))
-    is_turned = across < min(text_width(entry.label, 7), up / 1.5)
-    length, depth = (up, across) if is_turned else (across, up)
-    length = max(length - 10, 0.75 * length)
-    points = float(np.clip(min(length / max(text_width(entry.label, 1.1), 5 * MM_PER_POINT), depth / 1.5), 4.5, 10))
-    names = textwrap.wrap(entry.label, max(8, round(length / text_width("n", points))), max_lines=3, placeholder="…")
-    rows = [(name, points, INK, "bold") for name in names]
-    rows.append((f"{entry.room.shape.area:.1f} m²", 0.85 * points, INK, "normal"))
-    if depth > 22 and length > text_width("ceiling 2.50 m", 0.7 * points):
-        rows.append((f"ceiling {entry.room.ceiling_z - entry.room.floor_z:.2f} m", 0.7 * points, GREY, "normal"))
-    step = np.array([1, 0] if is_turned else [0, -1]) * 1.3 * points * MM_PER_POINT
-    for index, (text, size, colour, weight) in enumerate(rows):
-        at = centre + (index - (len(rows) - 1) / 2) * step
-        sheet.text(at, text, size, colour, weight=weight, rotation=90 * is_turned)
-
-
-def _free_span(shape: shapely.Geometry, centre: Array, axis: Array) -> float:
-    """The longest line along `axis`, centred on `centre`, that stays inside."""
-    hits = shapely.LineString([centre - 1e3 * axis, centre + 1e3 * axis]) & shape.boundary
-    return 0.0 if hits.is_empty else 2 * hits.distance(shapely.Point(centre))
 
 
 def _draw_title(sheet: Sheet, plan: Plan, title: str, width: float, base: float) -> None:
@@ -222,7 +126,7 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
         at = at + np.array([10 + text_width(name, 6.5), 0])
 
 
-def _draw_scale(sheet: Sheet, view: _View, caption: str, width: float, base: float) -> None:
+def _draw_scale(sheet: Sheet, view: View, caption: str, width: float, base: float) -> None:
     """The scale bar, and an arrow along the map's x axis."""
     lengths = [step * 10.0**power for power in range(-1, 9) for step in (1, 2, 5)]
     metres = max(length for length in lengths if length * view.mm_per_m <= 50)

@@ -42,6 +42,11 @@ def write_layout(layout: Layout, path: Path | str) -> None:
     write_atomically(Path(path), json.dumps(document, default=_plain, ensure_ascii=False, allow_nan=False) + "\n")
 
 
+def layout_file(path: Path) -> Path:
+    """The file, given it or the folder that `polylayout map` wrote it to."""
+    return path / "layout.json" if path.is_dir() else path
+
+
 def read_layout(path: Path | str) -> Layout:
     """Read a layout.json, or a truth.json, which has the same form."""
     try:

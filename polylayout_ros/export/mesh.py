@@ -46,6 +46,11 @@ class Wall:
         along, z = spans[:, [0, 0, 1, 1], None], spans[:, [2, 3, 3, 2], None]
         return np.concatenate([self.ends[0] + along * self.direction, z], axis=-1)
 
+    def outline(self, gap: Opening | None = None) -> Array:
+        """The corners (4, 3) of the wall, or of one of its openings."""
+        span = (gap.start, gap.end, gap.bottom, gap.top) if gap else (0.0, self.length, self.bottom, self.top)
+        return self.rectangles(np.array([span]))[0]
+
     def solid_spans(self) -> Array:
         """What the openings leave of the wall, as (N, 4) start, end, bottom and top."""
         cuts = np.array([[gap.start, gap.end, gap.bottom, gap.top] for gap in self.openings]).reshape(-1, 4)
@@ -78,7 +83,7 @@ def room_walls(layout: Layout, room_id: str) -> list[Wall]:
 
 def wall_triangles(layout: Layout, room_id: str) -> list[Array]:
     """(T, 3, 3) for each of the room's walls, facing the room. T is 0 for a wall that is all opening."""
-    return [quad_triangles(wall.rectangles(wall.solid_spans())) for wall in room_walls(layout, room_id)]
+    return [_quad_triangles(wall.rectangles(wall.solid_spans())) for wall in room_walls(layout, room_id)]
 
 
 def floor_triangles(room: Room) -> Array:
@@ -89,7 +94,7 @@ def floor_triangles(room: Room) -> Array:
     return np.insert(corners, 2, room.floor_z, axis=2)
 
 
-def quad_triangles(quads: Array) -> Array:
+def _quad_triangles(quads: Array) -> Array:
     """(N, 4, 3) to (2 N, 3, 3)."""
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
 

@@ -1,8 +1,12 @@
 """The layout drawn over a camera's image, without the edges that walls hide."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
+from polylayout_ros.errors import InputError
+from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.export.mesh import Wall, room_walls
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
@@ -34,6 +38,13 @@ def draw_overlay(image: Array, camera: Camera, plan_from_camera: Array, layout: 
     return canvas
 
 
+def write_image(path: Path, image: Array) -> None:
+    """Save RGB bytes as a PNG or JPEG."""
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise InputError(f"{path}: a picture must be a .png or .jpg file")
+    write_atomically(path, cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes())
+
+
 def _storey_edges(layout: Layout, camera_z: float) -> tuple[list[Wall], Array, Array]:
     """The walls of the storey that the camera is on, their edges (E, 2, 3) and the edges' colours (E, 3)."""
     rooms = layout.rooms.values()
@@ -43,10 +54,8 @@ def _storey_edges(layout: Layout, camera_z: float) -> tuple[list[Wall], Array, A
         if nearest is None or room.storey != nearest.storey:
             continue
         for index, wall in enumerate(room_walls(layout, room_id)):
-            spans = [(0, wall.length, wall.bottom, wall.top)]
-            spans += [(gap.start, gap.end, gap.bottom, gap.top) for gap in wall.openings]
             walls.append(wall)
-            outlines.extend(wall.rectangles(np.array(spans)))
+            outlines += [wall.outline(), *map(wall.outline, wall.openings)]
             colours.append(WALL_RGB if not room.quality or room.quality[index].is_seen else GUESS_RGB)
             colours += [DOOR_RGB if isinstance(gap.source, Door) else WINDOW_RGB for gap in wall.openings]
     # Openings go last, so that they are drawn over the floor line.

@@ -21,7 +21,6 @@ class PlanRoom:
     walls: list[Wall]
     seen: list[bool]  # For each wall.
     centre: Array  # (2,) a point well inside, for the label.
-    clearance: float  # From `centre` to the nearest wall.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +51,22 @@ def storey_plans(layout: Layout) -> list[Plan]:
     return [_plan(layout, storey) for storey in sorted({room.storey for room in layout.rooms.values()})]
 
 
+def solid_faces(wall: Wall) -> Array:
+    """The stretches (N, 2, 2) of a wall's face that no door or window breaks."""
+    spans = wall.solid_spans()
+    return wall.rectangles(spans[(spans[:, 2] == wall.bottom) & (spans[:, 3] == wall.top)])[:, [0, 3], :2]
+
+
+def dimensioned_walls(entry: PlanRoom) -> list[tuple[Wall, bool]]:
+    """The walls whose length to give, and whether it was measured: that takes the two walls at its ends."""
+    rings = np.split(np.array(entry.seen), np.cumsum([len(ring) for ring in (entry.room.polygon, *entry.room.holes)]))
+    measured = np.concatenate([np.roll(ring, 1) & np.roll(ring, -1) for ring in rings]).tolist()
+    walls = list(zip(entry.walls, measured, strict=True))
+    if len(walls) == 4 and abs(entry.room.shape.area - entry.walls[0].length * entry.walls[1].length) < 0.01:
+        return [min(walls[at::2], key=lambda pair: len(pair[0].openings)) for at in (0, 1)]  # A rectangle needs two.
+    return walls
+
+
 def _plan(layout: Layout, storey: int) -> Plan:
     rooms = [_plan_room(layout, room_id) for room_id, room in layout.rooms.items() if room.storey == storey]
     floors = shapely.union_all([entry.room.shape.buffer(0) for entry in rooms])
@@ -65,7 +80,7 @@ def _plan(layout: Layout, storey: int) -> Plan:
         return shapely.union_all([shapely.Polygon(_slab(wall, -margin, wall.length + margin, depth)) for wall in walls])
 
     # A wall that was seen from its other side is no guess.
-    guessed = behind(False, WIDEST_WALL, 2 * WALL_THICKNESS) - behind(True, WIDEST_WALL, WALL_THICKNESS)
+    guessed = behind(False, WIDEST_WALL, 2 * WALL_THICKNESS) - behind(True, WIDEST_WALL, 0.0)
     return Plan(storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey))
 
 
@@ -77,7 +92,7 @@ def _plan_room(layout: Layout, room_id: str) -> PlanRoom:
     centre, clearance = shapely.get_coordinates(radius)[0], radius.length
     if shape.contains(shape.centroid) and shape.boundary.distance(shape.centroid) > 0.75 * clearance:
         centre = shapely.get_coordinates(shape.centroid)[0]
-    return PlanRoom(room_label(room_id, room), room, walls, seen, centre, clearance)
+    return PlanRoom(room_label(room_id, room), room, walls, seen, centre)
 
 
 def _openings(rooms: list[PlanRoom]) -> list[PlanOpening]:

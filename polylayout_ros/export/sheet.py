@@ -1,6 +1,7 @@
 """A sheet of paper to draw on, in millimetres from its bottom-left corner."""
 
 import io
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -15,9 +16,12 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.poses import yaw_rotation
+
 MM_PER_INCH = 25.4
 MM_PER_POINT = MM_PER_INCH / 72
-INK = "#23282e"
+INK, GREY, GUESS, DOOR, WINDOW, PATH = "#23282e", "#68727d", "#9aa3ad", "#d9822b", "#2f8fd0", "#8f7ad1"
 PNG_DPI = 170
 # For names in scripts that matplotlib's own font lacks.
 FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Droid Sans Fallback", "WenQuanYi Zen Hei", "Noto Sans")
@@ -28,12 +32,31 @@ def text_width(text: str, points: float) -> float:
     return sum(1.0 if character >= "\u2e80" else 0.64 for character in text) * points * MM_PER_POINT
 
 
+@dataclass(frozen=True, eq=False)
+class View:
+    """From the plan's metres to a panel's millimetres."""
+
+    turn: Array  # (2, 2)
+    mm_per_m: float
+    shift: Array
+
+    def __call__(self, points: Array) -> Array:
+        return points @ self.turn.T * self.mm_per_m + self.shift
+
+    def shape(self, shape: shapely.Geometry) -> shapely.Geometry:
+        return shapely.transform(shape, self)
+
+
 class Sheet:
     """Things are stacked in the order in which they are drawn."""
 
     def __init__(self, width: float, height: float) -> None:
         self._figure = Figure(figsize=(width / MM_PER_INCH, height / MM_PER_INCH), facecolor="white")
-        self._placed = {"transform": Affine2D().scale(1 / width, 1 / height) + self._figure.transFigure, "zorder": 1}
+        self._placed: dict[str, Any] = {
+            "transform": Affine2D().scale(1 / width, 1 / height) + self._figure.transFigure,
+            "zorder": 1,
+        }
+        self._text_boxes: list[shapely.Polygon] = []
 
     def lines(self, lines: Any, colour: str = INK, width: float = 0.5, **style: Any) -> None:
         """Polylines, each (N, 2); the width is in points."""
@@ -46,20 +69,25 @@ class Sheet:
             patch = PathPatch(path, facecolor=fill, edgecolor=edge, linewidth=0.5, **self._placed, **style)
             self._figure.add_artist(patch)
 
-    def text(self, at: ArrayLike, text: str, points: float, colour: str = INK, **style: Any) -> None:
-        style = {"ha": "center", "va": "center_baseline", "rotation_mode": "anchor", "zorder": 2} | style
+    def text(
+        self, at: ArrayLike, text: str, points: float, colour: str = INK, angle: float = 0.0, **style: Any
+    ) -> None:
+        """Centred on `at`, unless `style` aligns it otherwise; the angle is in degrees."""
         x, y = np.asarray(at)
-        self._figure.text(
-            x,
-            y,
-            text,
-            size=points,
-            color=colour,
-            family=_fonts(),
-            parse_math=False,
-            usetex=False,
-            **self._placed | style,
-        )
+        font: dict[str, Any] = {"size": points, "color": colour, "family": _fonts(), "parse_math": False}
+        placing = {"ha": "center", "va": "center_baseline", "rotation": angle, "rotation_mode": "anchor", "zorder": 2}
+        self._figure.text(x, y, text, {**font, **self._placed, **placing, **style}, usetex=False)
+        self._text_boxes.append(_text_box(at, text, points, angle))
+
+    def has_space(self, at: ArrayLike, text: str, points: float, angle: float) -> bool:
+        return not shapely.intersects(_text_box(at, text, points, angle), self._text_boxes).any()
+
+    def around_text(self, lines: list[Array]) -> list[Array]:
+        """The lines, broken where text has been written."""
+        boxes = shapely.STRtree(self._text_boxes)
+        whole = map(shapely.LineString, lines)
+        broken = [line - shapely.union_all(boxes.geometries[boxes.query(line, "intersects")]) for line in whole]
+        return [shapely.get_coordinates(part) for line in broken for part in shapely.get_parts(line)]
 
     def encoded(self, kind: str) -> bytes:
         """As a png, svg or pdf file. Text stays text in the last two."""
@@ -74,3 +102,9 @@ class Sheet:
 def _fonts() -> list[str]:
     installed = set(fontManager.get_font_names())
     return ["DejaVu Sans", *(name for name in FALLBACK_FONTS if name in installed), "sans-serif"]
+
+
+def _text_box(at: ArrayLike, text: str, points: float, angle: float) -> shapely.Polygon:
+    half = np.array([text_width(text, points) / 2 + 0.3, 0.55 * points * MM_PER_POINT])
+    corners = half * [[-1, -1], [1, -1], [1, 1], [-1, 1]]
+    return shapely.Polygon(corners @ yaw_rotation(np.radians(angle))[:2, :2].T + at)

@@ -28,7 +28,7 @@ class SourceSettings(SettingsGroup):
     """A camera calibration YAML file to use in place of CameraInfo."""
 
     image_topics: list[str] = Field([])
-    """The image topics to read from a bag, one for each camera. Empty takes the only colour camera."""
+    """An image topic for each camera. Empty takes a bag's only colour camera, or the node's `camera/image_raw`."""
 
     tf_topics: list[str] = Field([])
     """The TF topics to read from a bag. Empty takes those in the camera's namespace."""

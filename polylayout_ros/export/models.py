@@ -1,0 +1,63 @@
+"""The layout as 3D models: meshes to look at, and closed ones to score."""
+
+import json
+
+import numpy as np
+import trimesh
+from trimesh.exchange.gltf import export_gltf
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import PBRMaterial
+
+from polylayout_ros.export.mesh import floor_triangles, wall_triangles
+from polylayout_ros.export.plan import room_label
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.poses import rigid, transform
+
+COLOURS = {"floor": (196, 170, 132, 255), "walls": (232, 230, 224, 255)}
+GLTF_FROM_PLAN = rigid([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # glTF has y up.
+
+
+def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
+    """Each room's label, a key of COLOURS, and triangles (T, 3, 3). Ceilings would only hide the rest."""
+    surfaces = []
+    for room_id, room in layout.rooms.items():
+        surfaces.append((room_label(room_id, room), "floor", floor_triangles(room)))
+        surfaces.append((room_label(room_id, room), "walls", np.concatenate(wall_triangles(layout, room_id))))
+    return [surface for surface in surfaces if len(surface[2])]
+
+
+def gltf_bytes(layout: Layout, binary: bool) -> bytes:
+    scene = trimesh.Scene()
+    for label, part, triangles in room_surfaces(layout):
+        mesh = _mesh(transform(GLTF_FROM_PLAN, triangles))
+        material = PBRMaterial(part, baseColorFactor=COLOURS[part], metallicFactor=0.0, doubleSided=True)
+        mesh.visual = TextureVisuals(material=material)
+        scene.add_geometry(mesh, geom_name=f"{label} {part}")
+    return scene.export(file_type="glb") if binary else export_gltf(scene, embed_buffers=True)["model.gltf"]
+
+
+def ply_bytes(layout: Layout) -> bytes:
+    surfaces = room_surfaces(layout)
+    mesh = _mesh(np.concatenate([triangles for _, _, triangles in surfaces]))
+    colours = [np.tile(COLOURS[part], (3 * len(triangles), 1)) for _, part, triangles in surfaces]
+    mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=np.concatenate(colours))
+    return trimesh.exchange.ply.export_ply(mesh)
+
+
+def prediction_text(layout: Layout) -> str:
+    """MultiViewRoomLayout's prediction for one scene: each room closed and facing out, in the input's world."""
+    rooms, bare = {}, Layout(layout.rooms)
+    for room_id, room in layout.rooms.items():
+        floor = floor_triangles(room)
+        ceiling = np.insert(floor[..., :2], 2, room.ceiling_z, axis=2)
+        triangles = np.concatenate([floor[:, ::-1], ceiling, np.concatenate(wall_triangles(bare, room_id))[:, ::-1]])
+        mesh = _mesh(transform(layout.world_from_plan, triangles))
+        mesh.merge_vertices(digits_vertex=6)
+        rooms[room_id] = {"verts": mesh.vertices.tolist(), "faces": mesh.faces.tolist()}
+    return json.dumps([rooms], ensure_ascii=False)
+
+
+def _mesh(triangles: Array) -> trimesh.Trimesh:
+    """With no vertex shared, so that viewers shade each face flat."""
+    return trimesh.Trimesh(triangles.reshape(-1, 3), np.arange(3 * len(triangles)).reshape(-1, 3), process=False)
