@@ -96,6 +96,6 @@ def _zones(sites: list[Site], doorways: Array) -> Array:
     zones["doorway"] = NOTHING
     for reach in (SPILL_REACH, SPILL_REACH / 2):
         for number, doorway in enumerate(doorways):
-            margin = np.where(np.arange(2) == doorway["axis"], reach, reach / 3)
-            zones["doorway"][cells((*(doorway["low"][:2] - margin), *(doorway["high"][:2] + margin)))] = number
+            spread = np.where(np.arange(2) == doorway["axis"], reach, reach / 3)
+            zones["doorway"][cells((*(doorway["low"][:2] - spread), *(doorway["high"][:2] + spread)))] = number
     return zones

@@ -108,7 +108,7 @@ class Textures:
     def __init__(self) -> None:
         with np.load(_FILE) as data:
             files = np.split(data["jpg"], np.cumsum(data["nj"])[:-1])
-        self.images = np.stack([_with_halvings(cv2.imdecode(file, cv2.IMREAD_COLOR)) for file in files])
+        self.images = np.stack([_with_halvings(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))) for file in files])
         size = TEXTURE_SIZE >> (TEXTURE_LEVELS - 1)
         thumbnails = self.images[:, :size, -2 * size : -size]
         self.mean_colours: Array = thumbnails.mean((1, 2)) / 255
@@ -120,11 +120,8 @@ class Textures:
 
 
 def _with_halvings(bgr: Array) -> Array:
-    strip, level, left = (
-        np.zeros((TEXTURE_SIZE, 2 * TEXTURE_SIZE, 3), np.uint8),
-        cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB),
-        0,
-    )
+    strip = np.zeros((TEXTURE_SIZE, 2 * TEXTURE_SIZE, 3), np.uint8)
+    level, left = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), 0
     for _ in range(TEXTURE_LEVELS):
         size = len(level)
         strip[:size, left : left + size] = level

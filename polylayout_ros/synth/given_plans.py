@@ -9,6 +9,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import inverse, rigid, transform, yaw_rotation
+from polylayout_ros.synth.openings import with_openings_fitted
 from polylayout_ros.synth.walls import rings_of
 
 _TOLERANCE = 0.02  # How far a corner may be moved to square a plan, in metres.
@@ -52,14 +53,15 @@ def squared(plan: Layout) -> tuple[Layout, Array]:
         shape = shapely.Polygon(
             _snapped(room.polygon, corners, room_id), [_snapped(hole, corners, room_id) for hole in room.holes]
         )
-        free = max(shapely.get_parts(shapely.make_valid(shape).difference(built)), key=lambda part: part.area)
+        free = max(
+            shapely.get_parts(shapely.make_valid(shape).difference(built)), key=shapely.area, default=shapely.Polygon()
+        )
         if free.area < 0.5 * shape.area or free.buffer(-0.3).is_empty:
             raise InputError(f"room {room_id} is too small to furnish, or lies inside another")
         built = built.union(free)
         polygon, holes = rings_of(free)
         rooms[room_id] = replace(room, polygon=polygon, holes=holes, floor_z=0.0, partial=False)
-    doors = tuple(replace(door, open=door.open and door.rooms[1] is not None) for door in layout.doors)
-    return Layout(rooms, doors, layout.windows), world_from_building
+    return with_openings_fitted(Layout(rooms, layout.doors, layout.windows)), world_from_building
 
 
 def _building_frame(plan: Layout) -> Array:

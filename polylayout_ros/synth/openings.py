@@ -65,6 +65,28 @@ def _on_nearest_wall(opening: Door | Window, walls: list[Wall], room_id: str) ->
     return replace(nearest, depth=max(nearest.depth, 0.0))
 
 
+def with_openings_fitted(layout: Layout) -> Layout:
+    """Cut given doors and windows to their walls, centre each door in its wall, and close those to nowhere."""
+    doors, windows = [], []
+    for door in layout.doors:
+        names = [name for name in door.rooms if name is not None]
+        gap, *far_gaps = (_on_nearest_wall(door, walls_of(layout.rooms[name]), name) for name in names)
+        (start, end), out = gap.along, -gap.depth
+        for far in far_gaps:
+            (first, far_face), (last, _) = sorted(map(gap.wall.locate, far.wall.segment(far.along, 0)))
+            start, end, out = max(start, first), min(end, last), far_face / 2
+        ends, height = (
+            gap.wall.segment((start, end), out),
+            min(door.height, *(layout.rooms[n].ceiling_z for n in names)),
+        )
+        doors.append(Door(door.rooms, ends, door.open and bool(far_gaps), height))
+    for window in layout.windows:
+        room = layout.rooms[window.room]
+        gap, height = _on_nearest_wall(window, walls_of(room), window.room), room.ceiling_z - window.sill
+        windows.append(replace(window, ends=gap.wall.segment(gap.along, 0), height=min(window.height, height)))
+    return replace(layout, doors=tuple(doors), windows=tuple(windows))
+
+
 def inner_doors(rooms: dict[str, Room], dice: Dice, closed_share: float) -> tuple[Door, ...]:
     """One door for each pair of rooms that share enough wall. The first is open, so a robot has somewhere to go."""
     doors: list[Door] = []

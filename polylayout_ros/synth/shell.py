@@ -90,7 +90,7 @@ def _cover(site: Site, wall: Wall, thickness: float, heights: Span, material: Ma
 
 def _line_gap(site: Site, gap: Gap, depth: float, decor: Decor, casing: float, underside: Material) -> None:
     """The four faces inside a gap, and the casing around it."""
-    (start, end), (bottom, top), inside = gap.along, gap.heights, (-depth, 0)
+    (start, end), (bottom, top), inside = gap.along, gap.heights, (-depth, 0.0)
     lining = decor.trim if casing else decor.wall
     pieces = [
         ((start - SKIN, start), inside, gap.heights, lining),
@@ -99,7 +99,7 @@ def _line_gap(site: Site, gap: Gap, depth: float, decor: Decor, casing: float, u
         (gap.along, inside, (bottom - SKIN, bottom), underside),
     ]
     if casing:
-        left, right, proud = max(start - casing, 0), min(end + casing, gap.wall.length), (0, 0.018)
+        left, right, proud = max(start - casing, 0), min(end + casing, gap.wall.length), (0.0, 0.018)
         pieces.append(((left, start), proud, gap.heights, lining))
         pieces.append(((end, right), proud, gap.heights, lining))
         pieces.append(((left, right), proud, (top, top + casing), lining))

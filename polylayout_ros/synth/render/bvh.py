@@ -1,5 +1,7 @@
 """Bounding volume hierarchies, built on the CPU by the surface area heuristic."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -7,6 +9,7 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.synth.render.records import NODE
 
 _BINS = 12
+_NO_REFERENCE_COUNTS: dict[str, Any] = {"_nrt": False}
 
 
 def build_tree(low: Array, high: Array, leaf_size: int) -> tuple[Array, Array]:
@@ -61,7 +64,7 @@ def _partition(boxes: Array, members: Array, bins: Array) -> int:
     return left if 0 < left < len(members) else len(members) // 2
 
 
-@numba.njit(_nrt=False)
+@numba.njit(**_NO_REFERENCE_COUNTS)
 def _best_cut(boxes: Array, members: Array, axis: int, bins: Array) -> tuple[float, float]:
     """The cost and place (as low + high) of the best cut. A row of `bins` is a box and a count."""
     first, last = np.inf, -np.inf
@@ -85,7 +88,7 @@ def _best_cut(boxes: Array, members: Array, axis: int, bins: Array) -> tuple[flo
     return best_cost, best_cut
 
 
-@numba.njit(_nrt=False)
+@numba.njit(**_NO_REFERENCE_COUNTS)
 def _cost(bins: Array) -> float:
     x0 = y0 = z0 = x1 = y1 = z1 = np.inf
     count = 0.0

@@ -78,7 +78,7 @@ def _cpu_loop(kernel: Kernel) -> Callable[..., int]:
 def _cuda_grid(kernel: Kernel) -> Any:
     @cuda.jit(fastmath=True)
     def grid(rows: int, columns: int, scene: Scene, canvas: Canvas) -> None:
-        column, row = cuda.grid(2)
+        column, row = cuda.grid(2)  # type: ignore[call-arg, var-annotated]
         if row < rows and column < columns:
             kernel(column, row, cuda.local.array(STACK_DEPTH, np.uint32), scene, canvas)
 

@@ -25,6 +25,7 @@ from polylayout_ros.synth.render.vectors import (
     Vector,
     add,
     advance,
+    clamp,
     dot,
     floor,
     inlined,
@@ -64,8 +65,8 @@ def _rooms_at(scene: Scene, point: Vector, normal: Vector) -> tuple[int, int, fl
     """The room that lights a point, and a second room with its share, on the floor near a door."""
     rows, columns = scene.zones.shape
     inside = advance(point, normal, ZONE_SIZE)
-    row = min(max(int(inside[1] * (1 / ZONE_SIZE) + rows / 2), 0), rows - 1)
-    column = min(max(int(inside[0] * (1 / ZONE_SIZE) + columns / 2), 0), columns - 1)
+    row = clamp(int(inside[1] * (1 / ZONE_SIZE) + rows / 2), rows - 1)
+    column = clamp(int(inside[0] * (1 / ZONE_SIZE) + columns / 2), columns - 1)
     zone = scene.zones[row, column]
     if zone.doorway != NOTHING and normal[2] > 0.99 and point[2] < 0.02:
         doorway = scene.doorways[zone.doorway]
@@ -149,8 +150,8 @@ def _bounce(scene: Scene, stack: Array, room: int, point: Vector, normal: Vector
 @inlined
 def sample_light(column: int, row: int, stack: Array, scene: Scene, canvas: Canvas) -> None:
     view, sample = canvas.eye[0], canvas.samples[row, column]
-    x = min(column * view.stride + view.stride // 2, canvas.hits.shape[1] - 1)
-    y = min(row * view.stride + view.stride // 2, canvas.hits.shape[0] - 1)
+    x = smaller(column * view.stride + view.stride // 2, canvas.hits.shape[1] - 1)
+    y = smaller(row * view.stride + view.stride // 2, canvas.hits.shape[0] - 1)
     record, ray = canvas.hits[y, x], pixel_ray(view, x, y)
     if record.solid == NOTHING:
         return
@@ -216,10 +217,10 @@ def smooth_light(column: int, row: int, stack: Array, scene: Scene, canvas: Canv
     rows, columns = canvas.samples.shape
     point, normal = load(canvas.samples[row, column].point), load(canvas.samples[row, column].normal)
     # At the image's border the window slides inwards, to keep a whole block in it.
-    top, left = max(min(row - 2, rows - 5), 0), max(min(column - 2, columns - 5), 0)
+    top, left = clamp(row - 2, rows - 5), clamp(column - 2, columns - 5)
     total = _no_samples()
-    for down in range(min(5, rows)):
-        for across in range(min(5, columns)):
+    for down in range(smaller(5, rows)):
+        for across in range(smaller(5, columns)):
             sample = canvas.samples[uint32(top + down), uint32(left + across)]
             window = float32((1.0 if down % 4 else 0.5) * (1.0 if across % 4 else 0.5))
             total = _accumulate(total, sample, window * _likeness(sample, point, normal))
@@ -239,7 +240,7 @@ def light_at_pixel(x: int, y: int, canvas: Canvas, point: Vector, normal: Vector
     total = _no_samples()
     for down in range(2):
         for across in range(2):
-            row, column = min(max(top + down, 0), rows - 1), min(max(left + across, 0), columns - 1)
+            row, column = clamp(top + down, rows - 1), clamp(left + across, columns - 1)
             sample = canvas.smooth_samples[uint32(row), uint32(column)]
             tent = float32((1.02 - abs(grid_x - left - across)) * (1.02 - abs(grid_y - top - down)))
             total = _accumulate(total, sample, tent * _likeness(sample, point, normal))

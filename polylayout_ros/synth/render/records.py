@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polylayout_ros.geometry.arrays import Array
-
-Record = Any  # One element of an array with a dtype from this module.
+Table = Any  # An array on the host or the device, most often with a dtype from this module.
+Record = Any  # One element of such an array.
 
 
 class Seen(IntEnum):
@@ -66,26 +65,26 @@ SAMPLE = _record(point=_VECTOR, normal=_VECTOR, lit="f4", ambient=_VECTOR, sheen
 
 
 class Scene(NamedTuple):
-    nodes: Array  # NODE, over `solids`.
-    solids: Array
-    mesh_nodes: Array  # NODE, over `triangles`.
-    triangles: Array
-    materials: Array
-    textures: Array  # (N, size, 2 * size, 3) bytes: each texture, and its halvings to the right of it.
-    lights: Array  # (rooms * LIGHTS_PER_ROOM,)
-    ambience: Array  # (rooms,)
-    doorways: Array
-    zones: Array  # (rows, columns) ZONE, centred on the origin: the nearest room, and any doorway in reach.
+    nodes: Table  # NODE, over `solids`.
+    solids: Table
+    mesh_nodes: Table  # NODE, over `triangles`.
+    triangles: Table
+    materials: Table
+    textures: Table  # (N, size, 2 * size, 3) bytes: each texture, and its halvings to the right of it.
+    lights: Table  # (rooms * LIGHTS_PER_ROOM,)
+    ambience: Table  # (rooms,)
+    doorways: Table
+    zones: Table  # (rows, columns) ZONE, centred on the origin: the nearest room, and any doorway in reach.
 
 
 class Canvas(NamedTuple):
     """One view and its buffers."""
 
-    eye: Array  # (1,) VIEW
-    exits: Array  # DOORWAY: the ways out of the camera's room.
-    tiles: Array  # (rows, columns, TILE_CAPACITY) CANDIDATE, nearest first.
-    hits: Array  # (height, width)
-    seen: Array  # (height, width) bytes
-    samples: Array  # (height / stride, width / stride)
-    smooth_samples: Array
-    radiance: Array  # (height, width, 3) linear RGB
+    eye: Table  # (1,) VIEW
+    exits: Table  # DOORWAY: the ways out of the camera's room.
+    tiles: Table  # (rows, columns, TILE_CAPACITY) CANDIDATE, nearest first.
+    hits: Table  # (height, width)
+    seen: Table  # (height, width) bytes
+    samples: Table  # (height / stride, width / stride)
+    smooth_samples: Table
+    radiance: Table  # (height, width, 3) linear RGB

@@ -11,6 +11,7 @@ from polylayout_ros.synth.render.vectors import (
     Vector,
     add,
     advance,
+    clamp,
     inlined,
     load,
     multiply,
@@ -40,7 +41,7 @@ def _same_surface(scene: Scene, hit: Hit, other: Record) -> bool:
 @inlined
 def _hit_at(canvas: Canvas, x: int, y: int) -> Hit:
     height, width = canvas.hits.shape
-    record = canvas.hits[np.uint32(min(max(y, 0), height - 1)), np.uint32(min(max(x, 0), width - 1))]
+    record = canvas.hits[np.uint32(clamp(y, height - 1)), np.uint32(clamp(x, width - 1))]
     return record.depth, record.solid, record.face
 
 

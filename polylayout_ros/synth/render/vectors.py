@@ -9,7 +9,7 @@ from numpy import float32
 Vector = Any  # A tuple of three, or a record's field.
 
 # Such functions compile for whichever target calls them. They allocate nothing, so reference counting is off.
-OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
 routine = register_jitable(**OPTIONS)
 inlined = register_jitable(**OPTIONS, forceinline=True)
 
@@ -99,13 +99,18 @@ def reciprocal(a: Vector) -> Vector:
 
 @inlined
 def smaller(a: Any, b: Any) -> Any:
-    """One instruction, where `min` also looks for NaN."""
+    """As `min`, which Numba's CUDA target fails to compile."""
     return a if a < b else b
 
 
 @inlined
 def larger(a: Any, b: Any) -> Any:
     return a if a > b else b
+
+
+@inlined
+def clamp(index: int, last: int) -> int:
+    return larger(smaller(index, last), 0)
 
 
 @inlined

@@ -82,7 +82,7 @@ def list_candidates(column: int, row: int, stack: Array, scene: Scene, canvas: C
         for index in range(node.first, node.first + node.count):
             depth = _beam_entry(scene.solids[index], origin, inverse_low, inverse_high)
             if depth < tile[TILE_CAPACITY - 1].depth:
-                slot, used = used, min(used + 1, TILE_CAPACITY - 1)
+                slot, used = used, smaller(used + 1, TILE_CAPACITY - 1)
                 while slot and tile[slot - 1].depth > depth:
                     tile[slot].depth, tile[slot].solid = tile[slot - 1].depth, tile[slot - 1].solid
                     slot -= 1
@@ -102,10 +102,10 @@ def cast_in_tile(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas, ray
 
 
 @inlined
-def _record_hit(x: int, y: int, solids: Array, canvas: Canvas, ray: Vector, hit: Hit) -> None:
+def _record_hit(x: int, y: int, scene: Scene, canvas: Canvas, ray: Vector, hit: Hit) -> None:
     record, view = canvas.hits[y, x], canvas.eye[0]
     record.depth, record.solid, record.face = hit
-    seen = _WINDOW if hit[1] == NOTHING else solids[hit[1]].seen
+    seen = _WINDOW if hit[1] == NOTHING else scene.solids[hit[1]].seen
     inverse = reciprocal(ray)
     for index in range(view.exits):
         if box_entry(canvas.exits[index], load(view.origin), inverse) < hit[0]:
@@ -116,7 +116,7 @@ def _record_hit(x: int, y: int, solids: Array, canvas: Canvas, ray: Vector, hit:
 @inlined
 def find_hit(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas) -> None:
     ray = pixel_ray(canvas.eye[0], x, y)
-    _record_hit(x, y, scene.solids, canvas, ray, cast_in_tile(x, y, stack, scene, canvas, ray))
+    _record_hit(x, y, scene, canvas, ray, cast_in_tile(x, y, stack, scene, canvas, ray))
 
 
 @inlined
@@ -124,4 +124,4 @@ def probe_hit(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas) -> Non
     """As `find_hit`, with no tiles: quicker for a thumbnail."""
     view = canvas.eye[0]
     ray = pixel_ray(view, x, y)
-    _record_hit(x, y, scene.solids, canvas, ray, cast(scene, stack, load(view.origin), ray, FAR, False))
+    _record_hit(x, y, scene, canvas, ray, cast(scene, stack, load(view.origin), ray, FAR, False))
