@@ -54,12 +54,9 @@ def command(
 
 
 def _spread_frames(path: Path, config: Path | None, count: int) -> "Iterator[tuple[int, Frame]]":
-    from polylayout_ros.config import validated
-    from polylayout_ros.sources.documents import read_yaml
+    from polylayout_ros.mapping.settings import read_settings
     from polylayout_ros.sources.recording import open_recording
-    from polylayout_ros.sources.settings import SourceSettings
 
-    values = read_yaml(config).get("source", {}) if config else {}
-    recording = open_recording(path, validated(SourceSettings, values, str(config)))
+    recording = open_recording(path, read_settings(config).source)
     wanted = {place * recording.count // count for place in range(count)}
     return ((index, frame) for index, frame in enumerate(recording.frames) if index in wanted)

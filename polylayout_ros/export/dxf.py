@@ -27,8 +27,9 @@ DIMENSION_STYLE = {"dimtxt": 0.12, "dimtsz": 0.04, "dimdec": 2, "dimzin": 0, "di
 DIMENSION_STYLE |= {"dimexo": 0.03, "dimexe": 0.05, "dimtad": 1}
 
 
-def dxf_text(layout: Layout) -> str:
-    document = ezdxf.new("R2010", units=ezdxf.units.M)
+def dxf_bytes(layout: Layout) -> bytes:
+    # Later versions are UTF-8, which GDAL, and so QGIS, reads as Windows-1252.
+    document = ezdxf.new("R2004", units=ezdxf.units.M)
     document.dimstyles.new("PLAN", dxfattribs=DIMENSION_STYLE)
     plans = storey_plans(layout)
     for plan in plans:
@@ -43,7 +44,7 @@ def dxf_text(layout: Layout) -> str:
         document.set_modelspace_vport(1.2 * max(right - left, top - bottom), ((left + right) / 2, (bottom + top) / 2))
     text = io.StringIO()
     document.write(text)
-    return text.getvalue()
+    return document.encode(text.getvalue())
 
 
 def _add_building(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
@@ -69,7 +70,7 @@ def _add_annotations(space: Modelspace, plan: Plan, layers: dict[str, dict[str, 
                 # Left to right, or the figure would be upside down.
                 is_forward = wall.direction @ [1, 0.01] > 0
                 start, end = (wall.ends if is_forward else wall.ends[::-1]).tolist()
-                offset, text = 0.25 if is_forward else -0.35, "<>" if is_measured else "~<>"
+                offset, text = 0.25 if is_forward else -0.35, "<>" if is_measured else "ca. <>"
                 space.add_aligned_dim(
                     start, end, offset, text=text, dimstyle="PLAN", dxfattribs=layers["DIMENSIONS"]
                 ).render()

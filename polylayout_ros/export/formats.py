@@ -28,9 +28,9 @@ def export_layout(layout: Layout, path: Path) -> None:
 
 def _encoded(layout: Layout, suffix: str) -> bytes | str:
     if suffix == ".dxf":
-        from polylayout_ros.export.dxf import dxf_text
+        from polylayout_ros.export.dxf import dxf_bytes
 
-        return dxf_text(layout)
+        return dxf_bytes(layout)
     if suffix == ".geojson":
         from polylayout_ros.export.geojson import geojson_text
 

@@ -8,6 +8,7 @@ from trimesh.exchange.gltf import export_gltf
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
+from polylayout_ros.errors import InputError
 from polylayout_ros.export.mesh import floor_triangles, wall_triangles
 from polylayout_ros.export.plan import room_label
 from polylayout_ros.geometry.arrays import Array
@@ -30,16 +31,21 @@ def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
 def gltf_bytes(layout: Layout, binary: bool) -> bytes:
     scene = trimesh.Scene()
     for label, part, triangles in room_surfaces(layout):
-        mesh = _mesh(transform(GLTF_FROM_PLAN, triangles))
+        # Vertices are float32, so the offset of a far origin, such as UTM's, goes in the node.
+        corners = transform(GLTF_FROM_PLAN, triangles)
+        offset = 1000 * np.round(corners[0, 0] / 1000)
+        mesh = _mesh(corners - offset)
         material = PBRMaterial(part, baseColorFactor=COLOURS[part], metallicFactor=0.0, doubleSided=True)
         mesh.visual = TextureVisuals(material=material)
-        scene.add_geometry(mesh, geom_name=f"{label} {part}")
+        scene.add_geometry(mesh, geom_name=f"{label} {part}", transform=rigid(np.eye(3), offset))
     return scene.export(file_type="glb") if binary else export_gltf(scene, embed_buffers=True)["model.gltf"]
 
 
 def ply_bytes(layout: Layout) -> bytes:
     surfaces = room_surfaces(layout)
     mesh = _mesh(np.concatenate([triangles for _, _, triangles in surfaces]))
+    if abs(mesh.bounds).max() > 1e5:
+        raise InputError("the layout is over 100 km from its origin, too far for PLY's 32-bit numbers; export .glb")
     colours = [np.tile(COLOURS[part], (3 * len(triangles), 1)) for _, part, triangles in surfaces]
     mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=np.concatenate(colours))
     return trimesh.exchange.ply.export_ply(mesh)

@@ -84,7 +84,8 @@ class _ClockWatch:
         if stamp > 0:
             again = stamp > self.previous and self.lowest <= stamp < self.highest - RESTART_S
             self.repeats = self.repeats + 1 if again else 0
-            self.lowest, self.highest, self.previous = min(self.lowest, stamp), max(self.highest, stamp), stamp
+            self.highest = max(self.highest, min(stamp, self.previous))  # One wild stamp must not count.
+            self.lowest, self.previous = min(self.lowest, stamp), stamp
         return self.repeats >= 10
 
 

@@ -109,7 +109,7 @@ def _label(value: Any, path: Path, key: str | int) -> str | None:
     if value is None or (path.suffix.lower() != ".json" and value in ("null", "~")):
         return None
     whole = isinstance(value, float) and value.is_integer()
-    return unicodedata.normalize("NFC", str(int(value) if whole else value)).strip() or None
+    return " ".join(unicodedata.normalize("NFC", str(int(value) if whole else value)).split()) or None
 
 
 def _normal(name: str) -> str:

@@ -105,7 +105,9 @@ def decode_file(data: Array, ros_format: str = "") -> Array:
         image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         image = None
-    if image is None or image.dtype.kind != "u":
+    # Older OpenCV fills the rest of a JPEG that has no end marker with grey.
+    is_cut_short = data[:2].tobytes() == b"\xff\xd8" and b"\xff\xd9" not in data.tobytes()
+    if image is None or image.dtype.kind != "u" or is_cut_short:
         raise Unusable("broken image", "the image is damaged or cut short, and cannot be decoded")
     # The format is like "rgb8; jpeg compressed bgr8": the camera's encoding, then the order that was stored.
     original, separator, stored = ros_format.lower().partition(";")

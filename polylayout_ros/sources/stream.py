@@ -166,7 +166,7 @@ class FrameStream(Tally):
         raise Unusable("no CameraInfo", advice, may_pass=True)
 
     def _take_notes(self, camera: str, calibrated: Lens, fitted: Lens) -> None:
-        note = f"{camera or 'the camera'}: images are taken as {'rectified' if self._is_rectified(camera) else 'raw'}"
+        note = f"images are taken as {'rectified' if self._is_rectified(camera) else 'raw'}"
         if not fitted.is_pinhole:
             note += " and undistorted"
         if fitted is not calibrated:

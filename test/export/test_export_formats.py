@@ -20,9 +20,10 @@ from typer.testing import CliRunner
 from polylayout_ros.cli import export, view
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.drawing import draw_plan
+from polylayout_ros.export.formats import export_layout
 from polylayout_ros.export.layout_json import write_layout
 from polylayout_ros.export.plan import storey_plans
-from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.layout import Door, Layout, Room, WallQuality
 from polylayout_ros.geometry.poses import rigid, transform, yaw_rotation
 
 WALL_AREA = 14 * 2.5 + 22 * 2.8 - 2 * 1.6 - 1.89 - 1.8
@@ -88,6 +89,25 @@ def test_plan_has_walls_guesses_and_gaps_where_they_belong():
     assert plan.guessed_walls.contains([seen, guessed, doorway]).tolist() == [False, True, False]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rooms_that_touch_or_overlap_still_export(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    rooms = {}
+    for name in "abcd":
+        corners = rng.integers(0, 12, (2, 2)) / 2
+        shape = shapely.union_all(shapely.box(*corners.T, *(corners + rng.choice([0.1, 1, 4], (2, 2))).T))
+        outline = shapely.orient_polygons(shapely.get_parts(shape)[0]).exterior.coords[:-1]
+        quality = tuple(WallQuality(0.1, rng.random()) for _ in outline)
+        rooms[name] = Room(placed(*outline), 0.0, 2.5, quality=quality)
+    doors = tuple(Door((name, "a"), room.walls[0] + rng.normal(0, 0.1, 2)) for name, room in rooms.items())
+    layout = Layout(rooms, doors, paths=(np.zeros((1, 3)),))
+    [plan] = storey_plans(layout)
+    assert all((plan.seen_walls & room.shape).area < 1e-6 for room in rooms.values())
+    for suffix in (".svg", ".dxf", ".glb", ".sdf"):
+        export_layout(layout, tmp_path / f"plan{suffix}")
+    assert set(rooms) <= set(svg_texts(tmp_path / "plan.svg"))
+
+
 def test_dxf(exported):
     document = ezdxf.readfile(exported("plan.dxf"))
     space = document.modelspace()
@@ -116,6 +136,14 @@ def test_mesh(name, up, exported):
     assert {file.name for file in path.parent.iterdir()} == {"layout.json", name}
     if up == 1:
         assert f"{AWKWARD_NAME} floor" in trimesh.load(path).geometry
+
+
+def test_mesh_far_from_the_origin_loses_no_precision(exported):
+    room = flat().rooms["1"]
+    layout = Layout({"1": replace(room, polygon=room.polygon + 5e6)})
+    assert trimesh.load(exported("far.glb", layout), force="mesh").area == pytest.approx(12 + 35, abs=1e-3)
+    with pytest.raises(InputError, match="glb"):
+        exported("far.ply", layout)
 
 
 def test_gazebo_world_blocks_walls_and_closed_doors_only(exported):

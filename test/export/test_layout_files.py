@@ -11,6 +11,7 @@ import yaml
 from export_samples import flat
 
 from polylayout_ros.errors import InputError
+from polylayout_ros.export import layout_json
 from polylayout_ros.export.layout_json import read_layout, write_layout
 from polylayout_ros.export.nav2_map import write_nav2_map
 from polylayout_ros.geometry.grid import Grid
@@ -25,10 +26,8 @@ def test_layout_survives_a_round_trip(layout, tmp_path):
     np.testing.assert_equal(dataclasses.asdict(read_layout(tmp_path / "layout.json")), dataclasses.asdict(layout))
 
 
-def test_every_field_that_is_written_is_read(tmp_path):
+def test_every_field_that_is_written_is_read():
     """It fails when a record gains a field that the reader does not know."""
-    from polylayout_ros.export import layout_json
-
     for name in ("Layout", "Room", "Door", "Window", "WallQuality"):
         entry = getattr(layout_json, f"_{name.removeprefix('Wall')}Entry")
         assert {field.name for field in dataclasses.fields(getattr(layout_json, name))} <= set(entry.model_fields)

@@ -83,6 +83,12 @@ def test_bag_whose_clock_restarts_is_refused(tmp_path):
     assert "restarts" in refusal(write_bag(tmp_path / "bag", run + [replace(at, time=at.time + 20) for at in run]))
 
 
+def test_one_wild_stamp_costs_one_image(tmp_path):
+    drive = small_drive(images=20)
+    [entry.msg for entry in drive if entry.topic == IMAGES][3].header.stamp.sec += 500
+    assert len(read(write_bag(tmp_path / "bag", drive))) == 19
+
+
 def test_images_from_before_the_map_frame_are_not_mixed_in(tmp_path):
     drive = small_drive(images=40)
     for entry in drive:
@@ -123,7 +129,7 @@ def test_list_labels_a_bag(plain, tmp_path):
 
 
 def test_rooms_json_labels_photos_as_people_save_it(frames, tmp_path):
-    labels = {"1.jpg": "Küche", "images\\2.jpg": " Küche ", "3": 7, "9.jpg": "gone"}
+    labels = {"1.jpg": "Küche", "images\\2.jpg": "\xa0Küche ", "3": 7, "9.jpg": "gone"}
     (write_colmap(frames, tmp_path) / "rooms.json").write_text(json.dumps(labels, ensure_ascii=False), "utf-16")
     recording = open_recording(tmp_path, SourceSettings())
     assert [frame.room for frame in recording.frames] == ["Küche", "Küche", "7", None, None, None]
