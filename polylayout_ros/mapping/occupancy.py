@@ -87,9 +87,13 @@ def rasterise(layout: Layout, settings: GridSettings, previous: Grid | None = No
     return grid
 
 
+def floor_height(layout: Layout, storey: int) -> float:
+    return float(np.median([room.floor_z for room in layout.rooms.values() if room.storey == storey] or [0.0]))
+
+
 def paths_on_storey(layout: Layout, storey: int) -> list[Array]:
     """The driven stretches of a storey that has rooms, each (N, 2)."""
-    floor_z = np.median([room.floor_z for room in layout.rooms.values() if room.storey == storey])
+    floor_z = floor_height(layout, storey)
     return [path[:, :2] for path in layout.paths if len(path) and abs(np.median(path[:, 2]) - floor_z) < HALF_STOREY]
 
 

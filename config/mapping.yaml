@@ -1,0 +1,24 @@
+# The settings that are most often changed, at their defaults. docs/node.md says how to list the rest.
+# `polylayout map --config` reads this file too.
+/**:
+  ros__parameters:
+    device: auto  # Or cpu, or cuda.
+    # floor_z: 0.0  # The floor's height in the map frame. Set it if TF has no base_footprint.
+
+    source:
+      map_frame: map
+      base_frame: base_link
+      rectified: false  # True if the driver has already removed lens distortion.
+      # image_topics: [front/image_raw, rear/image_raw]  # For several cameras.
+
+    keyframes:
+      travel: 0.6  # Metres between keyframes. Raise this and the next if frames are dropped for a full queue.
+      turn_deg: 22.0
+
+    grid:
+      resolution: 0.05  # Metres.
+      robot_radius: 0.22  # Metres; the same as Nav2's.
+
+    node:
+      map_file: ""  # Resumed at start, autosaved, and saved at exit.
+      rooms_file: ""  # Named room polygons; with none, and no room topic, the rooms are found from the images.

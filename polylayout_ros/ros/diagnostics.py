@@ -1,0 +1,75 @@
+"""What the node is doing and what is wrong, on the diagnostics topic and, throttled, in the log."""
+
+import time
+from collections import Counter
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from polylayout_ros.ros.inputs import Inputs
+from polylayout_ros.ros.qos import profile
+from polylayout_ros.ros.session import Session
+from polylayout_ros.ros.settings import NodeSettings
+
+HOLD = 5.0  # Seconds for which a dropped frame's cause stays in the diagnostics.
+
+
+class Diagnostics:
+    def __init__(self, node: Node, settings: NodeSettings, session: Session, inputs: Inputs) -> None:
+        self._node, self._settings, self._session, self._inputs = node, settings, session, inputs
+        self._publisher = node.create_publisher(DiagnosticArray, "diagnostics", profile(10))
+        self._mapper_drops: Counter[str] = Counter()
+        self._recent: dict[str, tuple[float, str]] = {}  # By reason: when it last came up, and its cause and cure.
+        self._logged: dict[str, tuple[float, str]] = {}  # By subject: when it was last logged, and the line.
+
+    def publish(self) -> None:
+        stream, stats = self._inputs.stream, self._session.mapper.stats
+        now = time.monotonic()
+        fresh = stream.advice | {reason: stats.advice[reason] for reason in stats.drops - self._mapper_drops}
+        self._recent |= {reason: (now, advice) for reason, advice in fresh.items()}
+        self._mapper_drops = stats.drops
+        stream.advice.clear()  # So that whatever is there next time has come up again.
+
+        failures = self._session.problems.copy()
+        recent = {reason: advice for reason, (when, advice) in self._recent.items() if now - when < HOLD}
+        problems = failures | recent | self._inputs.problems()
+        drops = stream.drops + stats.drops
+        values = {
+            "frames seen": stream.seen,
+            "frames dropped": drops.total(),
+            **{f"dropped: {reason}": count for reason, count in drops.most_common()},
+            "keyframes": stats.keyframes,
+            "rooms": len(self._session.snapshot.layout.rooms),
+            "solve seconds": f"{stats.solve_seconds:.2f}",
+        }
+        state = "inactive" if not self._inputs.active else "paused" if self._inputs.paused else "mapping"
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if failures else DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+            name=f"{self._node.get_name()}: mapper",
+            message="; ".join(problems.values()) or state,
+            hardware_id=self._node.get_fully_qualified_name(),
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )
+        array = DiagnosticArray(status=[status])
+        array.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(array)
+        summary = ", ".join(f"{key} {value}" for key, value in values.items())
+        self._log(problems, stream.notes | ({"summary": summary} if stream.seen else {}))
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
+
+    def _log(self, problems: dict[str, str], notes: dict[str, str]) -> None:
+        """A problem is repeated for as long as it lasts; a note only if it has changed."""
+        now, logger = time.monotonic(), self._node.get_logger()
+        for subject, line in (notes | problems).items():
+            when, last_line = self._logged.get(subject, (-float("inf"), ""))
+            if now - when < self._settings.log_period:
+                continue
+            if subject in problems:
+                logger.warning(line)
+            elif line != last_line:
+                logger.info(line)
+            else:
+                continue
+            self._logged[subject] = now, line

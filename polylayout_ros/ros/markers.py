@@ -1,0 +1,100 @@
+"""A layout as RViz markers. Seen walls are solid; a guessed wall is a faint sheet on a dashed line."""
+
+import colorsys
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from polylayout_ros.export.mesh import floor_triangles, wall_triangles
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.ros.messages import planar_pose, point
+
+Colour = tuple[float, float, float, float]
+GUESSED, GUESSED_EDGE, CONTRADICTED = (0.7, 0.7, 0.7, 0.12), (0.9, 0.9, 0.9, 1.0), (1.0, 0.1, 0.1, 1.0)
+OPEN_DOOR, CLOSED_DOOR, WINDOW = (0.1, 0.85, 0.3, 1.0), (0.7, 0.4, 0.1, 1.0), (0.3, 0.75, 1.0, 1.0)
+TEXT, NEXT_VIEW = (1.0, 1.0, 1.0, 1.0), (1.0, 0.6, 0.0, 1.0)
+LINE_WIDTH, DASH, TEXT_HEIGHT = 0.04, 0.15, 0.4  # Metres.
+LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the floor plan.
+
+
+def marker_array(layout: Layout, header: Header) -> MarkerArray:
+    """One whole snapshot: it first deletes everything, so a late or lossy reader is never left with old markers."""
+    markers = [marker for room_id in layout.rooms for marker in _room_markers(layout, room_id)]
+    markers += _opening_markers(layout)
+    if view := layout.next_view:
+        arrow = _marker("next view", Marker.ARROW, NEXT_VIEW, (0.6, 0.1, 0.1))
+        arrow.pose = planar_pose(view.x, view.y, layout.rooms[view.room].floor_z + 0.1, view.yaw)
+        markers.append(arrow)
+    # RViz shows an error for a list with no points.
+    markers = [each for each in markers if each.points or each.type not in (Marker.TRIANGLE_LIST, Marker.LINE_LIST)]
+    markers.insert(0, Marker(action=Marker.DELETEALL))
+    for number, marker in enumerate(markers):
+        marker.header, marker.id, marker.frame_locked = header, number, True
+    return MarkerArray(markers=markers)
+
+
+def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
+    room = layout.rooms[room_id]
+    # From the id, so that a room keeps its colour; the golden ratio sets similar ids far apart.
+    rgb = colorsys.hsv_to_rgb(zlib.crc32(room_id.encode()) * 0.618034 % 1, 0.5, 0.95)
+    walls = room.walls
+    seen = np.array([wall.is_seen for wall in room.quality] or [True] * len(walls))
+    contradicted = np.array([wall.contradicted for wall in room.quality] or [False] * len(walls))
+    triangles = wall_triangles(layout, room_id)
+    bases, tops = (np.insert(walls, 2, z, axis=2) for z in (room.floor_z, room.ceiling_z))
+    posts = np.stack([bases[:, 0], tops[:, 0]], axis=1)
+
+    yield _triangles("floors", (*rgb, 0.35), [floor_triangles(room) + LIFT])
+    yield _triangles("walls", (*rgb, 0.55), [triangles[index] for index in np.flatnonzero(seen)])
+    yield _triangles("guessed walls", GUESSED, [triangles[index] for index in np.flatnonzero(~seen)])
+    yield _lines("edges", (*rgb, 1.0), [tops[seen], posts[seen | np.roll(seen, 1)]])
+    yield _lines("guessed walls", GUESSED_EDGE, [_dashes(*ends) for ends in [*bases[~seen], *tops[~seen]]])
+    yield _lines("contradicted walls", CONTRADICTED, [bases[contradicted] + LIFT])
+
+    label = _marker("names", Marker.TEXT_VIEW_FACING, TEXT, (0.0, 0.0, TEXT_HEIGHT))
+    middle = room.shape.representative_point()
+    label.pose, label.text = planar_pose(middle.x, middle.y, room.ceiling_z + TEXT_HEIGHT), room.name or room_id
+    yield label
+
+
+def _opening_markers(layout: Layout) -> Iterator[Marker]:
+    for is_open, colour in [(True, OPEN_DOOR), (False, CLOSED_DOOR)]:
+        doors = [door for door in layout.doors if door.open == is_open]
+        frames = [_frame(door.ends, layout.rooms[door.rooms[0]].floor_z, door.height) for door in doors]
+        yield _lines("doors", colour, frames)
+    frames = [_frame(each.ends, layout.rooms[each.room].floor_z + each.sill, each.height) for each in layout.windows]
+    yield _lines("windows", WINDOW, frames)
+
+
+def _frame(ends: Array, bottom: float, height: float) -> Array:
+    """The four sides, (4, 2, 3), of an upright rectangle."""
+    corners = np.column_stack([ends[[0, 1, 1, 0]], bottom + height * np.array([0, 0, 1, 1])])
+    return np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
+
+
+def _dashes(start: Array, end: Array) -> Array:
+    count = int(np.ceil(np.linalg.norm(end - start) / (2 * DASH)))
+    return np.linspace(start, end, 2 * count)
+
+
+def _triangles(namespace: str, colour: Colour, parts: list[Array]) -> Marker:
+    return _marker(namespace, Marker.TRIANGLE_LIST, colour, (1.0, 1.0, 1.0), parts)
+
+
+def _lines(namespace: str, colour: Colour, parts: list[Array]) -> Marker:
+    return _marker(namespace, Marker.LINE_LIST, colour, (LINE_WIDTH, 0.0, 0.0), parts)
+
+
+def _marker(
+    namespace: str, kind: int, colour: Colour, scale: tuple[float, float, float], parts: list[Array] | None = None
+) -> Marker:
+    """Each of `parts` is points (..., 3)."""
+    red, green, blue, alpha = colour
+    marker = Marker(ns=namespace, type=kind, color=ColorRGBA(r=red, g=green, b=blue, a=alpha))
+    marker.scale.x, marker.scale.y, marker.scale.z = scale
+    marker.points = [point(*xyz) for part in parts or [] for xyz in part.reshape(-1, 3).tolist()]
+    return marker
