@@ -26,3 +26,13 @@ def yaw_rotation(yaw_rad: float) -> Array:
     """A turn about z, (3, 3)."""
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
     return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
+
+
+def heading(world_from_camera: Array) -> float:
+    """The yaw of a camera's optical axis in a z-up world, in radians."""
+    return float(np.arctan2(world_from_camera[1, 2], world_from_camera[0, 2]))
+
+
+def level_from_camera(world_from_camera: Array) -> Array:
+    """The camera's rotation (3, 3) less its heading: the level frame has x ahead and z up."""
+    return yaw_rotation(-heading(world_from_camera)) @ world_from_camera[:3, :3]

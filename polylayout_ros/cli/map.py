@@ -1,0 +1,76 @@
+"""polylayout map"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from polylayout_ros.mapping.scene import Run
+
+
+def command(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, or a folder of posed photographs.")],
+    out: Annotated[Path, typer.Option(help="The folder for layout.json, map.yaml, map.pgm and plan.png.")],
+    floor_z: Annotated[float | None, typer.Option(help="The floor's height in a z-up world, in metres.")] = None,
+    rooms: Annotated[Path | None, typer.Option(help="Room labels: JSON per image, or polygons in YAML.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
+    config: Annotated[Path | None, typer.Option(help="Settings in YAML, with the node's parameter names.")] = None,
+) -> None:
+    """Map a bag or a photo set.
+
+    For example: polylayout map my_bag --out out/my_map
+    """
+    import time
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from polylayout_ros.mapping.settings import read_settings
+    from polylayout_ros.sources.recording import open_recording
+
+    started = time.perf_counter()
+    settings = read_settings(config, floor_z=floor_z, device=device)
+    recording = open_recording(source, settings.source, rooms)
+    out.mkdir(parents=True, exist_ok=True)
+
+    # Only now torch, so that a mistake in the input is named at once.
+    from polylayout_ros.mapping.occupancy import rasterise
+    from polylayout_ros.mapping.outputs import write_outputs
+    from polylayout_ros.mapping.scene import map_recording
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Mapping", total=recording.count)
+        run = map_recording(recording, settings, lambda: progress.advance(task))
+    grid = rasterise(run.layout, settings.grid, storey=min(room.storey for room in run.layout.rooms.values()))
+    assert grid is not None
+    write_outputs(run.layout, grid, out)
+    _summarise(run)
+    print(f"{recording.count} images, {run.keyframes} keyframes, {time.perf_counter() - started:.1f} s. Wrote {out}")
+
+
+def _summarise(run: "Run") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    layout = run.layout
+    table = Table("Room", "Name", "Area (m²)", "Height (m)", "Walls", "Seen", "Doors", box=None)
+    for room_id, room in layout.rooms.items():
+        table.add_row(
+            room_id,
+            Text(room.name or ""),
+            f"{room.shape.area:.1f}",
+            f"{room.ceiling_z - room.floor_z:.2f}",
+            str(len(room.quality)),
+            str(sum(wall.is_seen for wall in room.quality)),
+            str(sum(room_id in door.rooms for door in layout.doors)),
+        )
+    Console().print(table)
+    for subject, note in run.notes.items():
+        print(f"{subject.capitalize()}: {note}")
+    for camera, error in layout.mounts.items():
+        print(f"Mount of {camera}: pitch {error.pitch_deg:+.2f}°, roll {error.roll_deg:+.2f}°, {error.height:+.3f} m")
+    for reason, count in run.drops.items():
+        print(f"Dropped {count} ({reason}): {run.advice[reason]}")

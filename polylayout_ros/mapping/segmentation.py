@@ -1,0 +1,176 @@
+"""Which room each slice of each scan belongs to.
+
+The network describes one room per image, closed at its doors. Two views of a room therefore share floor, while a view
+of the next room lies just behind the first one's walls. Views are clustered by the balance of the two.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from scipy import sparse
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.solver.carving import DOUBT
+from polylayout_ros.solver.topview import Raster, Sweep
+
+CELL = 0.16
+NOBODY = -1
+WALL_REPULSION = 2.0
+SWALLOWED_SHARE = 0.5  # A cluster with this much of its floor inside a larger one is a misreading of that one.
+OPEN_BORDER = 0.1
+PROBES = (0.5, 0.65, 0.8, 0.9)  # Along a slice: where to ask whose floor it crosses.
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    raster: Raster
+    owner: Array  # (rows, columns) the room whose floor each cell is, or NOBODY.
+    home: Array  # (V,) the room that each view mostly sees.
+    slices: Array  # (V, C) the room that each slice ends in.
+    labels: list[str | None]  # One per room.
+
+    def owner_at(self, points: Array) -> Array:
+        return self.owner[self.raster.index(points)]
+
+
+def segment(sweeps: list[Sweep], labels: Sequence[str | None], areas: dict[str, shapely.Geometry]) -> Segmentation:
+    """`labels` names the room that each camera stands in, and `areas` outlines rooms, where the user has said."""
+    raster = Raster.around(sweeps, CELL)
+    inside, outside = _vote_matrices(sweeps, raster)
+    home = _mend(_cluster(_affinity(inside, outside)), inside, outside, raster)
+    owner = _territories(home, inside, raster)
+    cameras = np.array([view.origin for view in sweeps])
+    home, owner, names = _follow_labels(home, owner, cameras, labels, areas, inside, raster)
+
+    slices = np.repeat(home[:, None], len(sweeps[0].reach), axis=1)
+    for view, own in zip(sweeps, slices, strict=True):
+        crossed = owner[raster.index(np.array([view.at(share) for share in PROBES]))]
+        elsewhere = (crossed[-1] != NOBODY) & ((crossed == crossed[-1]).sum(0) >= len(PROBES) - 1)
+        own[elsewhere] = crossed[-1, elsewhere]
+    return Segmentation(raster, owner, home, slices, names)
+
+
+def consistency(sweeps: list[Sweep]) -> float:
+    """How well some sweeps agree with each other; greater is better."""
+    return float(_affinity(*_vote_matrices(sweeps, Raster.around(sweeps, CELL))).sum())
+
+
+def _affinity(inside: sparse.csr_matrix, outside: sparse.csr_matrix) -> Array:
+    crossing = inside @ outside.T
+    return (inside @ inside.T - WALL_REPULSION * (crossing + crossing.T)).toarray()
+
+
+def _vote_matrices(sweeps: list[Sweep], raster: Raster) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+    """Each view's votes for inside and for just outside, (V, cells)."""
+    cells = np.arange(np.prod(raster.shape)).reshape(raster.shape)
+    windows, votes = zip(*map(raster.votes, sweeps), strict=True)
+    columns = np.concatenate([cells[window].ravel() for window in windows])
+    rows = np.repeat(np.arange(len(sweeps)), [patch[0].size for patch in votes])
+    inside, outside = (
+        sparse.csr_matrix((values[values > 0], (rows[values > 0], columns[values > 0])), (len(sweeps), cells.size))
+        for values in np.concatenate([patch.reshape(2, -1) for patch in votes], axis=1)
+    )
+    return inside, outside
+
+
+def _cluster(affinity: Array) -> Array:
+    """Join the two clusters with the most affinity per pair of views, for as long as any have some."""
+    home, size = np.arange(len(affinity)), np.ones(len(affinity))
+    np.fill_diagonal(affinity, -np.inf)
+    while True:
+        kept, joined = np.unravel_index(np.argmax(affinity / np.outer(size, size)), affinity.shape)
+        if affinity[kept, joined] <= 0:
+            return np.unique(home, return_inverse=True)[1]
+        affinity[kept] = affinity[:, kept] = affinity[kept] + affinity[joined]
+        affinity[joined] = affinity[:, joined] = -np.inf
+        size[kept] += size[joined]
+        home[home == joined] = kept
+
+
+def _totals(home: Array, votes: sparse.csr_matrix) -> Array:
+    """Votes summed by cluster, (clusters, cells)."""
+    return (sparse.csr_matrix((np.ones(len(home)), (home, np.arange(len(home))))) @ votes).toarray()
+
+
+def _mend(home: Array, inside: sparse.csr_matrix, outside: sparse.csr_matrix, raster: Raster) -> Array:
+    """Join clusters of which one lies inside the other, or which meet mostly where neither has seen a wall."""
+    while True:
+        floor, beyond = _totals(home, inside), _totals(home, outside)
+        mass = floor.sum(1)
+        swallowed = floor @ (floor > beyond + DOUBT / 2).T / (mass[:, None] + 1e-9) * (mass[:, None] < mass)
+
+        owner = _territories(home, inside, raster).ravel()
+        cells = np.arange(owner.size).reshape(raster.shape)
+        a, b = np.concatenate(
+            [[cells[1:].ravel(), cells[:-1].ravel()], [cells[:, 1:].ravel(), cells[:, :-1].ravel()]], 1
+        )
+        a, b = np.array([a, b])[:, (owner[a] != owner[b]) & (np.minimum(owner[a], owner[b]) != NOBODY)]
+        seen, walled = (_blurred(votes, raster).reshape(len(votes), -1) for votes in (floor, beyond))
+        openness = [
+            (seen[k, c] - WALL_REPULSION * walled[k, c]) / (seen[k, c] + walled[k, c] + DOUBT)
+            for k, c in ((owner[a], b), (owner[b], a))
+        ]
+        border = np.zeros((2, len(mass), len(mass)))
+        np.add.at(border[0], (owner[a], owner[b]), np.mean(openness, axis=0))
+        np.add.at(border[1], (owner[a], owner[b]), 1)
+        total, length = border + border.transpose(0, 2, 1)
+
+        score = np.maximum(swallowed - SWALLOWED_SHARE, total / (length + 4) - OPEN_BORDER)
+        joined, kept = np.unravel_index(np.argmax(score), score.shape)
+        if score[joined, kept] <= 0:
+            return home
+        home = np.unique(np.where(home == joined, kept, home), return_inverse=True)[1]
+
+
+def _blurred(votes: Array, raster: Raster) -> Array:
+    return np.array([cv2.GaussianBlur(row.reshape(raster.shape), (0, 0), 1.5) for row in votes])
+
+
+def _territories(home: Array, inside: sparse.csr_matrix, raster: Raster) -> Array:
+    # Blurred, so that the spot on which a camera stands belongs to the room that it sees.
+    floor = _blurred(_totals(home, inside), raster)
+    return np.where(floor.max(0) > 1e-3, floor.argmax(0), NOBODY)
+
+
+def _follow_labels(
+    home: Array,
+    owner: Array,
+    cameras: Array,
+    labels: Sequence[str | None],
+    areas: dict[str, shapely.Geometry],
+    inside: sparse.csr_matrix,
+    raster: Raster,
+) -> tuple[Array, Array, list[str | None]]:
+    """Join the clusters that have one label, and divide those that have several."""
+    standing_in = owner[raster.index(cameras)]
+    label_of = np.array(labels, object)
+    rooms: dict[str | int, int] = {}
+    new_home, new_owner = home.copy(), owner.copy()
+    x, y = np.broadcast_arrays(*raster.centres)
+    for cluster in range(home.max() + 1):
+        views, cells = home == cluster, owner == cluster
+        names = _credible_labels(label_of[views & (standing_in == cluster)], labels)
+        numbers = np.array([rooms.setdefault(name, len(rooms)) for name in names or [cluster]])
+        new_home[views] = new_owner[cells] = numbers[0]
+        if len(names) < 2:
+            continue
+        claims = []
+        for name, number in zip(names, numbers, strict=True):
+            own = views & (label_of == name)
+            new_home[own] = number
+            distance = np.hypot(x[cells] - cameras[own, :1], y[cells] - cameras[own, 1:]).min(0)
+            seen = np.asarray(inside[own].sum(0)).reshape(raster.shape)[cells] > 0
+            claims.append(-distance + 2 * seen + 100 * shapely.contains_xy(areas.get(name), x[cells], y[cells]))
+        new_owner[cells] = numbers[np.argmax(claims, axis=0)]
+    return new_home, new_owner, [name if isinstance(name, str) else None for name in rooms]
+
+
+def _credible_labels(here: Array, everywhere: Sequence[str | None]) -> list[str]:
+    """The commonest label among a cluster's cameras, and any other that is no stray from a room elsewhere."""
+    total = Counter(everywhere)
+    counts = Counter(label for label in here if label is not None).most_common()
+    return [name for rank, (name, count) in enumerate(counts) if rank == 0 or count > max(1, total[name] / 3)]

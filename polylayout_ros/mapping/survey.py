@@ -1,0 +1,125 @@
+"""What the keyframes show of a solved room: how much of its floor and walls, and which parts of them are openings.
+
+Every view's picture of a wall is projected onto the wall itself, where doors and windows stand still while
+misreadings move about. Shapes: P points along the walls, H heights.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.perception.network import CLOSED_DOOR, DOORWAY, OBJECT, WINDOW
+from polylayout_ros.solver.orientation import Mounts
+from polylayout_ros.solver.packing import Sight
+from polylayout_ros.solver.topview import Sweep, sweeps_of
+
+SPACING = 0.05
+HEIGHTS = np.arange(0.1, 3.0, 0.15)
+DOOR_HEIGHTS = HEIGHTS < 1.85
+WINDOW_HEIGHTS = (HEIGHTS > 1.1) & (HEIGHTS < 1.9)
+SEEN_FLOOR_REACH = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Each array has a row for each of P points, SPACING apart along the walls."""
+
+    wall: Array  # The wall that the point is on.
+    points: Array  # (P, 2)
+    seen: Array  # Whether any view found a wall here, or saw through where one is drawn.
+    doorway: Array  # The share of views, by weight, that saw an open door or no wall at all.
+    closed_door: Array  # Likewise.
+    door_top: Array  # Metres above the floor.
+    window: Array  # (P, 3): the share of views, then the heights of sill and top.
+    witnesses: Array  # How many views from different places saw a door here.
+    seen_floor: shapely.Geometry
+
+
+def survey(room: Prism, sights: Sequence[Sight], mounts: Mounts) -> Survey:
+    wall, points, outward = _wall_points(room)
+    sweeps = sweeps_of(sights, mounts, room.floor_z, room.ceiling_z)
+    classes, seen = np.zeros((5, len(points), len(HEIGHTS))), np.zeros(len(points), bool)
+    places: dict[tuple[float, ...], Array] = {}
+    for sight, top, pose in zip(sights, sweeps, mounts.true_poses(sights), strict=True):
+        weight, through = _standing(top, points, outward)
+        shown = np.flatnonzero(weight)
+        if not len(shown):
+            continue
+        picture = _picture(sight, pose, points[shown], room.floor_z + HEIGHTS)
+        # A view from in or near a door describes the next room, and so shows no wall where the door is.
+        gone = picture[:, through[shown]].sum(0)
+        picture[:, through[shown]] = gone * (np.arange(5) == DOORWAY)[:, None, None]
+        classes[:, shown] += picture * weight[shown, None]
+        seen[shown] = True
+        is_door = _share(picture[[DOORWAY, CLOSED_DOOR]].sum(0), picture, DOOR_HEIGHTS) > 0.5
+        places.setdefault(tuple(np.round(top.origin / 0.5)), np.zeros(len(points), bool))[shown[is_door]] = True
+
+    visible = classes.sum(0) - classes[OBJECT] + 1e-6
+    is_door, is_window = classes[[DOORWAY, CLOSED_DOOR]].sum(0) / visible > 0.5, classes[WINDOW] / visible > 0.5
+    sill, top_z = np.where(is_window, HEIGHTS, HEIGHTS[-1]).min(1), (is_window * HEIGHTS).max(1)
+    half_step = (HEIGHTS[1] - HEIGHTS[0]) / 2
+    return Survey(
+        wall,
+        points,
+        seen,
+        _share(classes[DOORWAY], classes, DOOR_HEIGHTS),
+        _share(classes[CLOSED_DOOR], classes, DOOR_HEIGHTS),
+        ((is_door * HEIGHTS).max(1) + half_step).clip(HEIGHTS[DOOR_HEIGHTS][-1], room.ceiling_z - room.floor_z),
+        np.stack([_share(classes[WINDOW], classes, WINDOW_HEIGHTS), sill - half_step, top_z + half_step], axis=1),
+        sum(places.values(), np.zeros(len(points), int)),
+        _seen_floor(room, sweeps),
+    )
+
+
+def _wall_points(room: Prism) -> tuple[Array, Array, Array]:
+    """Each point's wall (P,), position (P, 2) and outward direction (P, 2)."""
+    start, span = room.walls[:, 0], np.diff(room.walls, axis=1)[:, 0]
+    length = np.linalg.norm(span, axis=1)
+    counts = np.maximum(np.round(length / SPACING), 1).astype(int)
+    wall = np.repeat(np.arange(len(counts)), counts)
+    share = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
+    return wall, start[wall] + share[:, None] * span[wall], (span[:, ::-1] * [1, -1] / length[:, None].clip(1e-9))[wall]
+
+
+def _standing(top: Sweep, points: Array, outward: Array) -> tuple[Array, Array]:
+    """How well a view shows each wall point (P,), and whether it sees the room go on past it."""
+    column, weight, distance = top.look_at(*points.T)
+    squareness = ((points - top.origin) * outward).sum(1) / distance.clip(1e-6)
+    past = (top.reach[column] - distance) * squareness
+    slack = 0.25 + 2 * np.minimum(top.sigma[column], 0.1 * distance)
+    found = top.ends_in_wall[column] & (np.abs(past) < slack) & ((top.normal[column] * outward).sum(1) > 0.3)
+    through = past > slack + 0.3
+    return (weight > 0) * (found | through) * (squareness > 0.15) * squareness**2 / (1 + (distance / 3) ** 2), through
+
+
+def _picture(sight: Sight, plan_from_camera: Array, points: Array, heights: Array) -> Array:
+    """The probability of each seen class above each point, (5, P, H); zero outside the image."""
+    grid = np.dstack(np.broadcast_arrays(points[:, :1], points[:, 1:], heights))
+    in_camera = (grid - plan_from_camera[:3, 3]) @ plan_from_camera[:3, :3]
+    seen, intrinsics = sight.evidence.seen, sight.evidence.intrinsics
+    position = in_camera[..., :2] / in_camera[..., 2:].clip(1e-3) * intrinsics[:2] + intrinsics[2:]
+    pixels = (position.clip(-1, 2) * seen.shape[:0:-1] - 0.5).astype(np.float32)
+    return np.array([cv2.remap(layer, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR) for layer in seen]) / 255
+
+
+def _share(votes: Array, classes: Array, heights: Array) -> Array:
+    """Votes (P, H) as a share (P,) of all that was not hidden by furniture. Little in view counts against."""
+    visible = (classes.sum(0) - 0.7 * classes[OBJECT])[:, heights].sum(1)
+    return votes[:, heights].sum(1) / (visible + 0.02 * heights.sum())
+
+
+def _seen_floor(room: Prism, sweeps: list[Sweep]) -> shapely.Geometry:
+    fans = []
+    for top in sweeps:
+        # A slice that ends in a wall has seen the floor up to the solved wall, even if it fell a little short.
+        reach = (top.reach + top.ends_in_wall * (0.25 + np.minimum(2 * top.sigma, 0.1 * top.reach))) * (top.weight > 0)
+        ends = top.origin + reach.clip(0.01, SEEN_FLOOR_REACH)[:, None] * top.directions
+        fans.append(shapely.Polygon([top.origin, *ends]).simplify(0.03))
+    # Closing fills the slivers between neighbouring fans.
+    floor = shapely.union_all(shapely.make_valid(fans)).buffer(0.1, quad_segs=2).buffer(-0.1, quad_segs=2)
+    return floor.simplify(0.02).intersection(room.shape).buffer(0)

@@ -1,0 +1,28 @@
+"""What is kept of an image. It is all in the camera's frame, so it outlives corrections to the pose."""
+
+from dataclasses import dataclass
+
+from polylayout_ros.geometry.arrays import Array
+
+COLUMNS = 64
+SURFACES = FLOOR, CEILING, WALL = range(3)
+BORDERS = FLOOR_BORDER, CEILING_BORDER = range(3, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """The empty room in C vertical slices: a virtual laser scan, with the floor and ceiling of each slice."""
+
+    rays: Array  # (5, C, 3) unit rays to a point on each of SURFACES, then on each of BORDERS.
+    log_distance: Array  # (3, C) along the rays of SURFACES, in metres, right up to one scale for the image.
+    precision: Array  # (5, C) one over the deviation, in log distance or radians; 0 where there is no such point.
+    normal: Array  # (C, 3) the wall's outward direction; shorter when unsure.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    intrinsics: Array  # (4,) see Camera.unit_intrinsics.
+    scan: Scan
+    segments: Array  # (L, 2, 2) ends of line segments on the plane z = 1; padded with zeros.
+    seen: Array  # (5, rows, columns) bytes: the probability of each of SEEN_CLASSES, times 255.
+    maps: tuple[Array, ...] = ()  # See Prediction.maps; float16, and kept only if a cost reads them.

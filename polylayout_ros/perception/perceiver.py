@@ -1,0 +1,116 @@
+"""Images in, evidence out."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
+from polylayout_ros.perception.evidence import Evidence
+from polylayout_ros.perception.network import Network, input_size
+from polylayout_ros.perception.scanning import scan_prediction
+from polylayout_ros.perception.segments import detect_segments
+from polylayout_ros.perception.settings import NetworkSettings
+from polylayout_ros.perception.weights import SHIPPED, merged, trainable_network
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A frame made ready for the network: decoded, turned upright and resized."""
+
+    pixels: Array  # (H, W, 3) RGB bytes.
+    intrinsics: Array  # (4,) see Camera.unit_intrinsics.
+    world_from_camera: Array  # (4, 4) of the upright camera.
+    segments: Array  # See Evidence.segments.
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no GPU: use auto or cpu")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def half_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """Half precision wherever the hardware makes it faster."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.float16, enabled)
+    return torch.autocast("cpu", torch.bfloat16, enabled and torch.cpu._is_avx512_bf16_supported())
+
+
+@cache
+def load_network(weights: str, device: torch.device) -> Network:
+    """Each network is loaded once per process."""
+    network = merged(trainable_network(Path(weights) if weights else SHIPPED))
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def prepare(frame: Frame, settings: NetworkSettings) -> Picture:
+    image, camera, world_from_camera = _upright(frame.load_image(), frame.camera, frame.world_from_camera)
+    size = input_size(camera.width, camera.height, settings.tokens)
+    pixels = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return Picture(pixels, camera.unit_intrinsics, world_from_camera, detect_segments(image, camera, settings.segments))
+
+
+def _upright(image: Array, camera: Camera, world_from_camera: Array) -> tuple[Array, Camera, Array]:
+    """Turn the image by quarter turns until its top is up, as the network has always seen it."""
+    up_x, up_y, _ = world_from_camera[2, :3]
+    for _ in range(round(np.arctan2(-up_x, -up_y) / (np.pi / 2)) % 4):
+        image = cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE)
+        camera = Camera(camera.height, camera.width, camera.fy, camera.fx, camera.height - 1 - camera.cy, camera.cx)
+        world_from_camera = world_from_camera @ rigid(yaw_rotation(-np.pi / 2))
+    return image, camera, world_from_camera
+
+
+class Perceiver:
+    def __init__(self, settings: NetworkSettings, device: torch.device, with_maps: bool) -> None:
+        self.settings, self.device, self.with_maps = settings, device, with_maps
+        self.network = load_network(settings.weights, device)
+        self.batch_size = 32 if device.type == "cuda" else 5
+
+    def prepare(self, frames: Sequence[Frame]) -> list[Picture | InputError]:
+        """Decode side by side, since OpenCV releases the interpreter. A broken image gives its error."""
+
+        def attempt(frame: Frame) -> Picture | InputError:
+            try:
+                return prepare(frame, self.settings)
+            except InputError as error:
+                return error
+
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return list(pool.map(attempt, frames))
+
+    def perceive(self, pictures: Sequence[Picture]) -> list[Evidence]:
+        """Pictures of one shape go through the network together."""
+        evidence: dict[Picture, Evidence] = {}
+        for shape in {picture.pixels.shape for picture in pictures}:
+            batch = [picture for picture in pictures if picture.pixels.shape == shape]
+            evidence.update(zip(batch, self._perceive_batch(batch), strict=True))
+        return [evidence[picture] for picture in pictures]
+
+    @torch.inference_mode()
+    def _perceive_batch(self, pictures: Sequence[Picture]) -> list[Evidence]:
+        def stacked(arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
+            return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
+
+        rotations = stacked([level_from_camera(picture.world_from_camera) for picture in pictures])
+        intrinsics = stacked([picture.intrinsics for picture in pictures])
+        images = stacked([picture.pixels for picture in pictures], torch.uint8)
+        with half_precision(self.device, self.settings.precision == "auto"):
+            prediction = self.network(images, rotations, intrinsics, self.with_maps)
+        scans = scan_prediction(prediction, rotations, intrinsics)
+        seen = (functional.avg_pool2d(prediction.seen, 2).softmax(1) * 255).round().byte().contiguous().cpu().numpy()
+        maps = [scale.half().contiguous().cpu().numpy() for scale in prediction.maps]
+        return [
+            Evidence(picture.intrinsics, scans[k], picture.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
+            for k, picture in enumerate(pictures)
+        ]

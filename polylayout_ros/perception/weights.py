@@ -1,0 +1,80 @@
+"""The weights file: the decoder, and low-rank updates to an encoder that comes from timm."""
+
+from pathlib import Path
+
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.perception.network import ENCODER, Network
+
+SHIPPED = Path(__file__).with_name("layout.safetensors")
+RANK = 32
+
+
+class LowRankUpdate(nn.Module):
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        rows, columns = weight.shape
+        self.down = nn.Parameter(torch.randn(RANK, columns) / columns**0.5)
+        self.up = nn.Parameter(torch.zeros(rows, RANK))
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight + self.up @ self.down
+
+
+def encoder_file() -> Path:
+    """The encoder's weights. The network is used only if they are not yet on this machine."""
+    repository, name = f"timm/{ENCODER}", "model.safetensors"
+    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, name))
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        raise InputError("cannot download the encoder: run `polylayout fetch` once while online") from error
+
+
+def trainable_network(path: Path | None) -> Network:
+    """The network with its updates kept apart, read from `path` or untrained."""
+    network = Network(encoder_file())
+    network.encoder.requires_grad_(False)
+    for layer in _encoder_layers(network):
+        parametrize.register_parametrization(layer, "weight", LowRankUpdate(layer.weight), unsafe=True)
+    if path is None:
+        return network
+    try:
+        stored = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"cannot read the weights in {path}: {error}") from None
+    if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in own_parameters(network).items()}:
+        raise InputError(f"{path} does not hold weights of this network")
+    network.load_state_dict(stored, strict=False)
+    return network
+
+
+def merged(network: Network) -> Network:
+    """Fold the updates into the encoder, for inference."""
+    for layer in _encoder_layers(network):
+        parametrize.remove_parametrizations(layer, "weight")
+    return network.requires_grad_(False).eval()
+
+
+def own_parameters(network: Network) -> dict[str, nn.Parameter]:
+    """Everything that timm does not supply."""
+    return {
+        name: parameter
+        for name, parameter in network.named_parameters()
+        if not name.startswith("encoder.") or name.endswith((".down", ".up"))
+    }
+
+
+def save_weights(network: Network, path: Path) -> None:
+    save_file({name: value.detach().half().contiguous().cpu() for name, value in own_parameters(network).items()}, path)
+
+
+def _encoder_layers(network: Network) -> list[nn.Linear]:
+    return [module for module in network.encoder.modules() if isinstance(module, nn.Linear)]

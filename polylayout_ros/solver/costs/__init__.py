@@ -1,0 +1,1 @@
+"""The costs that images put on a layout. Each gives residuals with their analytic Jacobian."""

@@ -1,0 +1,51 @@
+"""First guesses at the heights of floor and ceiling."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.perception.evidence import CEILING, FLOOR, Scan
+from polylayout_ros.solver.orientation import Mounts
+from polylayout_ros.solver.packing import Sight
+from polylayout_ros.solver.step import LOG_SCALE_SIGMA
+from polylayout_ros.solver.topview import heights, scale_from_height, weighted_median
+
+USUAL_CEILING = 2.6  # Metres above the floor, for rooms whose ceiling no view shows.
+USUAL_CAMERA_HEIGHT = 1.4
+NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.
+
+
+def guess_floor(sights: Sequence[Sight], mounts: Mounts, known: Sequence[Prism]) -> float:
+    """The floor of the rooms known so far, else the one that the network's own scale implies."""
+    if known:
+        return float(np.median([room.floor_z for room in known]))
+    scans, poses = [sight.evidence.scan for sight in sights], mounts.true_poses(sights)
+    drop, weight = np.array([_distance(scan, pose, FLOOR) for scan, pose in zip(scans, poses, strict=True)]).T
+    weight = weight / (1 + weight * LOG_SCALE_SIGMA**2)
+    floor_z = weighted_median(poses[:, 2, 3] - drop, weight) if weight.any() else poses[0, 2, 3] - USUAL_CAMERA_HEIGHT
+    return min(floor_z, float(poses[:, 2, 3].min()) - 0.05)
+
+
+def guess_ceilings(sights: Sequence[Sight], mounts: Mounts, floor_z: float) -> Array:
+    """The ceiling's height (V,) for each view, agreed among the views that look at the same place."""
+    scans, poses = [sight.evidence.scan for sight in sights], mounts.true_poses(sights)
+    estimates = []
+    for scan, pose in zip(scans, poses, strict=True):
+        log_scale, by_floor = scale_from_height(scan, pose, FLOOR, floor_z)
+        rise, by_ceiling = _distance(scan, pose, CEILING)
+        scale_weight = by_floor + LOG_SCALE_SIGMA**-2
+        z = pose[2, 3] + rise * np.exp(log_scale * by_floor / scale_weight)
+        estimates.append((z, by_ceiling * scale_weight / (by_ceiling + scale_weight)))
+    usual = max(floor_z + USUAL_CEILING, poses[:, 2, 3].max() + 0.3)
+    values, weights = np.array([*estimates, (usual, 1.0)]).T
+    spots = poses[:, :2, 3] + poses[:, :2, 2]
+    near = 1 / (1 + (np.linalg.norm(spots[:, None] - spots, axis=-1) / NEIGHBOURHOOD) ** 4)
+    return np.array([weighted_median(values, weights * np.append(row, 1)) for row in near])
+
+
+def _distance(scan: Scan, plan_from_camera: Array, level: int) -> tuple[float, float]:
+    """From the camera to the FLOOR or CEILING at the network's scale, and one over the variance of its log."""
+    values, weights = heights(scan, plan_from_camera, level)
+    return float(np.exp(weighted_median(values, weights))), float(weights.sum() / 8) * (weights.sum() > 1)

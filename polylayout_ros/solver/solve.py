@@ -1,0 +1,149 @@
+"""The coarse-to-fine loop: steps of the joint system, with changes of topology between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.raycast import Rings
+from polylayout_ros.solver import sharing, topology
+from polylayout_ros.solver.contacts import find_contacts
+from polylayout_ros.solver.costs.features import Samples, draw_samples
+from polylayout_ros.solver.orientation import CPU, Mounts
+from polylayout_ros.solver.packing import Groups, Sight, make_table, pack_offsets, pack_views, tensor, unpack_rooms
+from polylayout_ros.solver.problem import State
+from polylayout_ros.solver.settings import SolverSettings
+from polylayout_ros.solver.sharing import SolvedRoom
+from polylayout_ros.solver.step import SCALES, Linearised, Problem, linearise, lm_step
+from polylayout_ros.solver.uncertainty import own_information, wall_sigmas
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a solve is told beside the images."""
+
+    floor_is_known: bool = False  # If so, the rooms' floors are held where they start.
+    settled: Sequence[SolvedRoom] = ()  # Rooms that stay as they are, yet inform what is shared.
+    mounts: Mounts = field(default_factory=Mounts.exact)
+    learned_damping: Array = field(default_factory=lambda: np.full((SCALES, 6), 0.316))
+    device: torch.device = CPU
+
+
+@torch.inference_mode()
+def solve(
+    starts: Sequence[Prism], sights: Sequence[Sequence[Sight]], settings: SolverSettings, context: Context
+) -> tuple[list[SolvedRoom], Mounts]:
+    """Refine level rooms, each with its own sights. Rooms that are to share an orientation must start with it."""
+    joint = _Joint(starts, sights, settings, context)
+    for scale in range(SCALES):
+        joint.share(scale)
+        samples = joint.samples(scale)
+        for _ in range(settings.steps):
+            joint.step(scale, samples)
+        if settings.split and scale < SCALES - 1:
+            joint.rooms = [replace(room, outline=tuple(map(topology.split, room.outline))) for room in joint.rooms]
+    return joint.result(samples)
+
+
+class _Joint:
+    """The rooms under way, in a frame whose origin is among the cameras."""
+
+    def __init__(
+        self, starts: Sequence[Prism], sights: Sequence[Sequence[Sight]], settings: SolverSettings, context: Context
+    ) -> None:
+        self.settings, self.context, self.device = settings, context, context.device
+        centres = [np.array([sight.plan_from_camera[:3, 3] for sight in room]) for room in sights]
+        self.pivot = np.concatenate(centres).mean(0) * [1, 1, 0]
+        self.cameras = [
+            (centre - self.pivot)[[sight.inside for sight in room]]
+            for centre, room in zip(centres, sights, strict=True)
+        ]
+        self.rooms = [room.moved(-self.pivot) for room in starts]
+        self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
+        self.views = pack_views(sights, self.pivot, self.device, settings.reads_maps)
+        self.mounts = tensor(context.mounts.value, self.device)
+        self.log_scale = torch.zeros(len(self.views.room), device=self.device)
+        damping = np.full((SCALES, 6), settings.damping) if settings.damping else context.learned_damping
+        self.damping = tensor(damping, self.device)
+        self.generator = torch.Generator().manual_seed(0)
+
+    def share(self, scale: int) -> None:
+        """Group the rooms. Whether ceilings agree shows only once each has been solved alone."""
+        count, settled, mode = len(self.rooms), self.context.settled, self.settings.sharing
+        information = own_information(*self._linearised(scale - 1, None)) if scale else np.ones((count, 3))
+        information = np.concatenate([information, np.reshape([room.information for room in settled], (-1, 3))])
+        values = sharing.shared_values([*self.rooms, *(room.prism for room in settled)])
+        groups, priors = [], []
+        for kind in sharing.SHARED:
+            alone = mode == "auto" and kind == sharing.CEILING and scale == 0
+            group, common = sharing.group(values[:, kind], information[:, kind], kind, "none" if alone else mode)
+            priors.append(sharing.held_by_others(group, values[:, kind], information[:, kind], count))
+            groups.append(group[:count])
+            if kind == sharing.CEILING or (kind == sharing.FLOOR and not self.context.floor_is_known):
+                values[:count, kind] = common[:count]
+        if self.context.floor_is_known:
+            groups[sharing.FLOOR] = np.full(count, -1)
+        self.groups = Groups(*groups)
+        mean, weight = np.transpose(priors, (1, 2, 0))
+        self.prior = self.context.mounts.prior(mean, weight, self.device)
+        self.rooms = [replace(room, floor_z=z[1], ceiling_z=z[2]) for room, z in zip(self.rooms, values, strict=False)]
+
+    def samples(self, scale: int) -> Samples | None:
+        if not self.settings.feature_weight or not self.views.maps:
+            return None
+        return draw_samples(
+            self.views, scale, self.settings.feature_points, self.settings.feature_partners, self.generator
+        )
+
+    def step(self, scale: int, samples: Samples | None) -> None:
+        state = lm_step(*self._packed(), scale, samples)
+        self.mounts, self.log_scale = state.mounts, state.log_scale
+        moved = unpack_rooms(state.room_from_plan, state.offsets, self.rooms)
+        rooms = [
+            topology.tidy(room, before, cameras @ room.room_from_plan.T, self.settings.simplify_area)
+            for room, before, cameras in zip(moved, self.rooms, self.cameras, strict=True)
+        ]
+        # Where a camera has pushed a shared floor or ceiling out, the outermost wins.
+        _, floors, ceilings = sharing.shared_values(rooms).T
+        self.rooms = [
+            replace(
+                room,
+                floor_z=before.floor_z if floor < 0 else floors[self.groups.floor == floor].min(),
+                ceiling_z=ceilings[self.groups.ceiling == ceiling].max(),
+            )
+            for room, before, floor, ceiling in zip(
+                rooms, self.rooms, self.groups.floor, self.groups.ceiling, strict=True
+            )
+        ]
+
+    def result(self, samples: Samples | None) -> tuple[list[SolvedRoom], Mounts]:
+        problem, system = self._linearised(SCALES - 1, samples)
+        solved = [
+            SolvedRoom(room.moved(self.pivot), information, sigma[: sum(map(len, room.outline))])
+            for room, information, sigma in zip(
+                self.rooms, own_information(problem, system), wall_sigmas(problem, system), strict=True
+            )
+        ]
+        return solved, replace(self.context.mounts, value=self.mounts.cpu().double().numpy())
+
+    def _linearised(self, scale: int, samples: Samples | None) -> tuple[Problem, Linearised]:
+        problem, state = self._packed()
+        return problem, linearise(problem, state, scale, samples)
+
+    def _packed(self) -> tuple[Problem, State]:
+        rooms, device = self.rooms, self.device
+        walls = [sum(map(len, room.outline)) for room in rooms]
+        problem = Problem(
+            self.views,
+            Rings.of([room.outline for room in rooms], device),
+            make_table(walls, self.groups, np.isfinite(self.context.mounts.weight), True, device),
+            self.settings,
+            self.damping,
+            self.prior,
+            find_contacts(rooms, self.neighbours, device) if self.settings.separate_rooms else None,
+        )
+        rotations = tensor([room.room_from_plan for room in rooms], device)
+        return problem, State(rotations, pack_offsets(rooms, device), self.mounts, self.log_scale)
