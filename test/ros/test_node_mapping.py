@@ -1,0 +1,223 @@
+"""One node maps the demo drive, and the tests then use that map in turn. Its only TF is under its namespace."""
+
+import array
+import json
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+from floor_plans import centres, index, reachable, value_at
+
+pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built and sourced: run `make ros-test`")
+
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import OccupancyGrid, Path
+from ros_harness import DRIVE, grid_of, node_command, points_of, running_node
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header, String
+from std_srvs.srv import SetBool, Trigger
+from visualization_msgs.msg import MarkerArray
+
+from polylayout_ros import msg, srv
+from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.geometry.grid import Grid
+from polylayout_ros.ros.messages import grid_message
+from polylayout_ros.ros.player import Player
+from polylayout_ros.ros.qos import profile
+
+MAP = Header(frame_id="map")
+RATE = 10
+
+
+@pytest.fixture(scope="module")
+def truth():
+    layout = read_layout(DRIVE / "truth.json")
+    labels = json.loads((DRIVE / "room_per_frame.json").read_text())
+    rooms = {name: room.shape for name, room in layout.rooms.items() if not room.partial}
+    return SimpleNamespace(rooms=rooms, doors=layout.doors, path=layout.paths[0][:, :2], labels=labels)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("mapping")
+
+
+@pytest.fixture(scope="module")
+def probe(folder):
+    parameters = {"node.map_file": folder / "maps/home.map", "node.autosave_period": 2, "node.log_period": 1}
+    with running_node("robot1", folder, parameters) as probe:
+        yield probe
+
+
+@pytest.fixture(scope="module")
+def player(probe):
+    player = Player(probe, probe.check_alive)
+    player.play(DRIVE / "bag", RATE, DRIVE / "room_per_frame.json", wait=True)
+    player.call("update", Trigger)
+    return player
+
+
+@pytest.fixture
+def mapped(probe, player):
+    return probe
+
+
+def outlines(probe):
+    rooms = probe.latched("layout", msg.Layout).rooms
+    return {room.name: shapely.Polygon(points_of(room.outline.points)[:, :2]) for room in rooms}
+
+
+def iou(one, other):
+    return one.intersection(other).area / one.union(other).area
+
+
+def test_a_late_subscriber_gets_the_true_rooms(mapped, truth):
+    found = outlines(mapped)
+    assert found.keys() == set(truth.labels) - {None}
+    assert min(iou(found[name], shape) for name, shape in truth.rooms.items()) > 0.7
+    status = mapped.status()
+    assert (status["frames seen"], status["frames dropped"]) == (str(len(truth.labels)), "0")
+    assert status["rooms"] == str(len(found))
+
+
+def test_the_markers_show_the_true_floors(mapped, truth):
+    markers = mapped.latched("markers", MarkerArray).markers
+    floors = [points_of(marker.points)[:, :2].reshape(-1, 3, 2) for marker in markers if marker.ns == "floors"]
+    names = [marker.text for marker in markers if marker.ns == "names"]
+    drawn = {name: shapely.union_all(shapely.polygons(floor)) for name, floor in zip(names, floors, strict=True)}
+    assert min(iou(drawn[name], shape) for name, shape in truth.rooms.items()) > 0.7
+
+
+def test_the_floor_plan_joins_the_visited_rooms_and_stays_indoors(mapped, truth):
+    message = mapped.latched("floor_plan", OccupancyGrid)
+    grid = grid_of(message)
+    assert message.header.frame_id == "map"
+    assert set(np.unique(grid.cells)) == {-1, 0, 100}
+    drivable = reachable(grid, truth.path[0])
+    assert all(drivable[index(grid, point)] for point in truth.path)
+    indoors = shapely.union_all([*truth.rooms.values(), shapely.LineString(truth.path)]).buffer(0.3)
+    assert shapely.contains_xy(indoors, *centres(grid, drivable).T).mean() > 0.97
+    assert set(np.unique(mapped.latched("keepout_mask", OccupancyGrid).data)) == {-1, 100}
+
+
+def test_everything_is_under_the_namespace(mapped):
+    node = ("polylayout", "/robot1")
+    names = mapped.get_publisher_names_and_types_by_node(*node) + mapped.get_service_names_and_types_by_node(*node)
+    assert {name for name, _ in names if not name.startswith("/robot1/")} == {"/rosout", "/parameter_events"}
+
+
+def test_the_current_room_and_a_goal_in_each_room(mapped, truth):
+    assert mapped.latched("current_room", String).data == truth.labels[-1]
+    for name, shape in truth.rooms.items():
+        response = mapped.call("get_room_goal", srv.GetRoomGoal, room=name)
+        position = response.pose.pose.position
+        assert response.success and response.pose.header.frame_id == "map"
+        assert shape.buffer(-0.3).contains(shapely.Point(position.x, position.y))
+    refusal = mapped.call("get_room_goal", srv.GetRoomGoal, room="attic")
+    assert not refusal.success and truth.labels[0] in refusal.message
+
+
+def test_the_debug_image_is_drawn_for_a_subscriber(mapped):
+    images = mapped.listen("polylayout/debug_image", Image, profile(1))
+    image = mapped.wait(lambda: images)[0]
+    assert (image.encoding, len(image.data)) == ("rgb8", 3 * image.width * image.height)
+    assert np.std(image.data) > 10
+
+
+def test_the_map_files_match_the_topics(mapped, folder):
+    assert mapped.call("write_files", srv.UsePath, path=str(folder / "new/out")).success
+    cells = grid_of(mapped.latched("floor_plan", OccupancyGrid)).cells
+    assert np.array_equal(cv2.imread(str(folder / "new/out/map.pgm"), cv2.IMREAD_GRAYSCALE)[::-1] == 0, cells == 100)
+    assert {room.name for room in read_layout(folder / "new/out/layout.json").rooms.values()} == outlines(mapped).keys()
+    assert (folder / "new/out/plan.png").stat().st_size > 10_000
+    assert not mapped.call("write_files", srv.UsePath, path=str(folder / "new/out/plan.png/below")).success
+
+
+def test_a_looping_bag_adds_no_room_or_door(mapped, player, truth):
+    before = mapped.latched("layout", msg.Layout)
+    player.play(DRIVE / "bag", 2 * RATE, DRIVE / "room_per_frame.json", wait=True)
+    player.call("update", Trigger)
+    after = mapped.latched("layout", msg.Layout)
+    assert "time jumped back" in mapped.log
+    assert int(mapped.status()["frames dropped"]) < 5
+    assert [room.id for room in after.rooms] == [room.id for room in before.rooms]
+    assert sum(door.crossed for door in after.doors) == sum(door.crossed for door in before.doors)
+
+
+def test_a_corrected_path_whose_stamps_are_all_equal_is_reported(mapped):
+    publisher = mapped.advertise("polylayout/corrected_path", Path)
+    publisher.publish(Path(header=MAP, poses=[PoseStamped(), PoseStamped()]))
+    mapped.wait_to_be_told("poses share a stamp")
+    publisher.publish(Path(header=MAP))
+    mapped.wait(lambda: "poses share a stamp" not in mapped.status()["message"])
+
+
+def test_a_slam_map_adds_its_obstacles(mapped, truth):
+    x, y = truth.path[0]
+    plans = mapped.listen("polylayout/floor_plan", OccupancyGrid)
+    assert value_at(grid_of(mapped.wait(lambda: plans)[-1]), (x, y)) == 0
+    table = grid_message(Grid(np.full((4, 4), 100, np.int8), (x - 0.2, y - 0.2), 0.1), MAP, 0)
+    publisher = mapped.advertise("polylayout/slam_map", OccupancyGrid)
+    publisher.publish(table)
+    mapped.wait(lambda: value_at(grid_of(plans[-1]), (x, y)) == 100)
+    table.data = array.array("b", [-1] * 16)
+    publisher.publish(table)
+    mapped.wait(lambda: value_at(grid_of(plans[-1]), (x, y)) == 0)
+
+
+def test_rooms_are_edited_and_a_load_undoes_it(mapped, truth, folder):
+    before, name = outlines(mapped), truth.labels[0]
+    assert mapped.call("save", srv.UsePath, path=str(folder / "before.map")).success
+    assert mapped.call("rename_room", srv.RenameRoom, room=name, name="Küche").success
+    assert mapped.call("freeze_room", srv.FreezeRoom, room="küche").success
+    assert outlines(mapped)["Küche"] == before[name]
+    assert mapped.call("delete_room", srv.DeleteRoom, room="Küche").success
+    assert outlines(mapped).keys() == before.keys() - {name}
+
+    assert mapped.call("new_storey", Trigger).success
+    assert mapped.latched("layout", msg.Layout).storey == 1
+    assert set(mapped.latched("floor_plan", OccupancyGrid).data) == {-1}
+
+    mapped.wait((folder / "maps/home.map").exists)
+    assert mapped.call("reset", Trigger).success
+    assert outlines(mapped) == {}
+    assert len(mapped.latched("markers", MarkerArray).markers) == 1
+    assert len(list(folder.glob("maps/home.*.map"))) == 1
+
+    assert not mapped.call("load", srv.UsePath, path=str(folder / "missing.map")).success
+    assert mapped.call("load", srv.UsePath, path=str(folder / "before.map")).success
+    assert outlines(mapped) == before
+
+
+def test_a_paused_node_ignores_images(mapped, player):
+    seen = mapped.status()["frames seen"]
+    assert mapped.call("pause", SetBool, data=True).success
+    player.play(DRIVE / "bag", 100 * RATE)
+    assert mapped.status()["frames seen"] == seen
+    assert mapped.call("pause", SetBool, data=False).success
+
+
+def test_the_map_is_saved_on_sigterm_and_resumed_and_a_damaged_one_is_left_alone(mapped, truth, folder):
+    map_file = folder / "maps/home.map"
+    assert mapped.call("rename_room", srv.RenameRoom, room=truth.labels[0], name="last edit").success
+    before, plan = outlines(mapped), mapped.latched("floor_plan", OccupancyGrid)
+    assert mapped.stop(signal.SIGTERM) == 0
+
+    command = node_command("robot1", {"node.map_file": map_file})
+    with subprocess.Popen(command) as mapped.process:
+        try:
+            assert outlines(mapped) == before
+            assert mapped.latched("floor_plan", OccupancyGrid).data.count(0) == plan.data.count(0)
+        finally:
+            assert mapped.stop() == 0
+
+    damaged = map_file.read_bytes()[:-1000]
+    map_file.write_bytes(damaged)
+    refusal = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert refusal.returncode == 1
+    assert str(map_file) in refusal.stderr and len(refusal.stderr.splitlines()) == 1
+    assert map_file.read_bytes() == damaged
