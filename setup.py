@@ -21,7 +21,7 @@ setup(
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.1",

@@ -10,6 +10,8 @@ import numpy as np
 import shapely
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Room
+from polylayout_ros.geometry.poses import yaw_rotation
 
 Outline = tuple[Array, ...]
 
@@ -71,6 +73,17 @@ class Prism:
     outline: Outline
     floor_z: float
     ceiling_z: float
+
+    @classmethod
+    def of(cls, room: Room) -> "Prism | None":
+        """None unless every wall is within a few degrees of square."""
+        span = np.diff(room.walls, axis=1)[:, 0] @ [1, 1j]
+        yaw = np.angle(np.sum(span**4)) / 4
+        if (np.abs((span * np.exp(-1j * yaw)).view(float).reshape(-1, 2)).min(1) > 0.02 + 0.05 * np.abs(span)).any():
+            return None
+        rotation = yaw_rotation(-yaw)
+        turned = shapely.transform(room.shape, lambda points: points @ rotation[:2, :2].T)
+        return cls(rotation, from_polygon(turned), room.floor_z, room.ceiling_z)
 
     @property
     def yaw(self) -> float:

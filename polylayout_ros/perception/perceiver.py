@@ -35,15 +35,17 @@ class Picture:
 
 
 def choose_device(name: str) -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"device must be auto, cpu or cuda, not {name!r}")
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("device is cuda, but torch finds no GPU: use auto or cpu")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def half_precision(device: torch.device, enabled: bool = True) -> torch.autocast:
-    """Half precision wherever the hardware makes it faster."""
+def half_precision(device: torch.device, enabled: bool = True, training: bool = False) -> torch.autocast:
+    """Half precision wherever the hardware makes it faster. Gradients need the range of bfloat16."""
     if device.type == "cuda":
-        return torch.autocast("cuda", torch.float16, enabled)
+        return torch.autocast("cuda", torch.bfloat16 if training else torch.float16, enabled)
     return torch.autocast("cpu", torch.bfloat16, enabled and torch.cpu._is_avx512_bf16_supported())
 
 

@@ -73,7 +73,10 @@ def own_parameters(network: Network) -> dict[str, nn.Parameter]:
 
 
 def save_weights(network: Network, path: Path) -> None:
-    save_file({name: value.detach().half().contiguous().cpu() for name, value in own_parameters(network).items()}, path)
+    halves = {name: value.detach().half().contiguous().cpu() for name, value in own_parameters(network).items()}
+    draft = path.with_suffix(".partial")
+    save_file(halves, draft)
+    draft.replace(path)
 
 
 def _encoder_layers(network: Network) -> list[nn.Linear]:

@@ -65,15 +65,13 @@ def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prio
 
 def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> Array:
     """The building's axes as rows (3, 3), from views' segments and rotations: the best of some starts (S, 3, 3)."""
-    count, nothing = len(starts), torch.zeros(0)
+    count = len(starts)
     views = Views(
         torch.arange(count).repeat_interleave(len(segments)),
         torch.zeros(count * len(segments), dtype=torch.long),
         tensor(np.concatenate([world_from_camera] * count), CPU),
         torch.zeros(count * len(segments), 3),
-        nothing,
-        tensor(np.concatenate([segments] * count), CPU),
-        *[nothing] * 4,
+        segments=tensor(np.concatenate([segments] * count), CPU),
     )
     caps = np.geomspace(0.05, 0.002, 12)
     state = align(views, starts, Mounts.exact(), caps, None)

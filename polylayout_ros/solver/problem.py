@@ -15,6 +15,7 @@ from polylayout_ros.geometry.raycast import Rings, plane_axis
 # The parameters that one view's residuals depend on, in the order of their Jacobian. Its depth scale comes last.
 ROTATION, MOUNT, OFFSETS = slice(0, 3), slice(3, 6), slice(6, -1)
 YAW, FLOOR_OFFSET, CEILING_OFFSET, FIRST_WALL_OFFSET = 2, 6, 7, 8
+ABSENT = torch.zeros(0)  # For what no cost in use reads.
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,12 @@ class Views:
     mount: Tensor  # (V,) index
     plan_from_camera: Tensor  # (V, 3, 3)
     centre: Tensor  # (V, 3)
-    intrinsics: Tensor  # (V, 4) see Camera.unit_intrinsics.
-    segments: Tensor  # (V, L, 2, 2)
-    rays: Tensor  # (V, 5, C, 3)
-    log_distance: Tensor  # (V, 3, C)
-    precision: Tensor  # (V, 5, C); 0 in columns that look into another room.
-    normal: Tensor  # (V, C, 3)
+    intrinsics: Tensor = ABSENT  # (V, 4) see Camera.unit_intrinsics.
+    segments: Tensor = ABSENT  # (V, L, 2, 2)
+    rays: Tensor = ABSENT  # (V, 5, C, 3)
+    log_distance: Tensor = ABSENT  # (V, 3, C)
+    precision: Tensor = ABSENT  # (V, 5, C); 0 in columns that look into another room.
+    normal: Tensor = ABSENT  # (V, C, 3)
     maps: tuple[Tensor, ...] = ()  # Per scale (V, channels + 3, rows, columns).
 
 

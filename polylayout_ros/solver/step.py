@@ -104,7 +104,9 @@ def linearise(problem: Problem, state: State, scale: int, samples: Samples | Non
 def _image_costs(problem: Problem, state: State, scale: int, samples: Samples | None) -> list[tuple[float, Residuals]]:
     views, settings = problem.views, problem.settings
     placed = place(views, problem.rings, state)
-    costs = [(settings.vanishing_weight, vanishing_cost(views, placed, settings.vanishing_cap))]
+    costs = []
+    if settings.vanishing_weight:
+        costs.append((settings.vanishing_weight, vanishing_cost(views, placed, settings.vanishing_cap)))
     if settings.evidence_weight:
         costs.append((settings.evidence_weight, evidence_cost(views, placed, EVIDENCE_TOLERANCE[scale])))
     if settings.edge_weight:

@@ -6,6 +6,7 @@ import shapely
 
 from polylayout_ros.synth import materials
 from polylayout_ros.synth.assets import meshes
+from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.materials import ENDLESS
 from polylayout_ros.synth.openings import WIDEST_LEAF
 from polylayout_ros.synth.render.records import TILES, Seen
@@ -32,6 +33,8 @@ class Furnisher:
         self._keep_lanes_clear()
         if area > 30 and dice.chance(0.6 if area > 70 else 0.2):
             self._pillars()
+        if area > 14:
+            self._divider(Dice(round(area * 1e6), "divider"))
         for wall in site.walls:
             for _ in range(dice.count(wall.length * self.clutter * 2)):
                 self._stand_against(wall)
@@ -75,6 +78,18 @@ class Furnisher:
                 bounds = bounds_around(centre, half, half)
                 if site.shape.contains(shapely.box(*grown(bounds, 0.8))) and site.claim(bounds, (0, site.height)):
                     site.box(bounds, (0, site.height), paint)
+
+    def _divider(self, dice: Dice) -> None:
+        """At times, a screen that stands out from a wall and looks like one, but stops short of the ceiling."""
+        site = self.site
+        for _ in range(6 * dice.chance(0.2)):
+            wall, reach = dice.pick(site.walls), dice.uniform(1.2, 4.5)
+            start, top = dice.uniform(0.25, 0.75) * wall.length, dice.uniform(1.5, min(2.1, site.height - 0.4))
+            bounds = wall.bounds((start, start + dice.uniform(0.06, 0.3)), (0, reach))
+            if site.is_inside(wall.at(start, reach), 1.0) and site.claim(bounds, (0, top)):
+                paint = dice.pick([self.decor.wall, materials.wall(dice), materials.furniture(dice)])
+                site.box(bounds, (0, top), paint)
+                return
 
     def _stretch(self, wall: Wall, width: float) -> Span:
         start = self.dice.uniform(0, max(0.0, wall.length - width))

@@ -40,14 +40,18 @@ def choose_partners(views: Views, count: int) -> Tensor:
     return torch.where(likeness > -2, partners, own)
 
 
+def pixel_rays(chance: Tensor, intrinsics: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Pixels drawn without replacement from (V, rows, columns): their positions (V, S, 2) and rays (V, S, 3)."""
+    rows, columns = chance.shape[1:]
+    pixel = torch.multinomial(chance.flatten(1).cpu(), min(count, rows * columns), generator=generator)
+    position = torch.stack([(pixel % columns + 0.5) / columns, (pixel // columns + 0.5) / rows], dim=-1).to(intrinsics)
+    plane = (position - intrinsics[:, None, 2:]) / intrinsics[:, None, :2]
+    return position, torch.nn.functional.pad(plane, (0, 1), value=1.0)
+
+
 def draw_samples(views: Views, scale: int, points: int, partners: int, generator: torch.Generator) -> Samples:
     maps = views.maps[scale][:, :-2]
-    rows, columns = maps.shape[2:]
-    chance = maps[:, -1].detach().flatten(1).cpu() ** SHARPNESS + 1e-12
-    pixel = torch.multinomial(chance, min(points, rows * columns), generator=generator).to(maps.device)
-    position = torch.stack([(pixel % columns + 0.5) / columns, (pixel // columns + 0.5) / rows], dim=-1).to(maps.dtype)
-    plane = (position - views.intrinsics[:, None, 2:]) / views.intrinsics[:, None, :2]
-    rays = torch.nn.functional.pad(plane, (0, 1), value=1.0)
+    position, rays = pixel_rays(maps[:, -1].detach() ** SHARPNESS + 1e-12, views.intrinsics, points, generator)
     return Samples(rays, sample(maps, position), choose_partners(views, partners))
 
 

@@ -1,0 +1,60 @@
+"""Dense pre-training: every pixel's evidence and edge value against its label."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from polylayout_ros.geometry.poses import level_from_camera
+from polylayout_ros.perception.network import Network, Prediction
+from polylayout_ros.perception.perceiver import half_precision
+from polylayout_ros.solver.packing import tensor
+from polylayout_ros.training.examples import Batch
+from polylayout_ros.training.labels import UNKNOWN, Labels
+
+EDGE_WIDTH_PX = 3.0  # Of each map: the edge value climbs from 0 to 1 over this distance.
+
+
+def predict(network: Network, batch: Batch) -> Prediction:
+    device = batch.images.device
+    rotations = tensor([level_from_camera(pose) for pose in batch.world_from_camera.cpu().numpy()], device)
+    with half_precision(device, training=True):
+        if batch.tokens is None:
+            return network(_jittered(batch.images), rotations, batch.intrinsics)
+        return network.decoder(batch.tokens.float(), network.normalise(batch.images), rotations, batch.intrinsics)
+
+
+def _jittered(images: Tensor) -> Tensor:
+    """Random saturation, white balance and contrast, so that a tuned encoder never sees an image twice."""
+
+    def uniform(low: float, high: float, channels: int = 1) -> Tensor:
+        return low + (high - low) * torch.rand(len(images), 1, 1, channels, device=images.device)
+
+    pixels = images.float()
+    pixels = torch.lerp(pixels.mean(3, keepdim=True), pixels, uniform(0.4, 1.5)) * uniform(0.88, 1.12, 3)
+    return torch.lerp(pixels.mean((1, 2, 3), keepdim=True), pixels, uniform(0.75, 1.4)).clamp(0, 255)
+
+
+def dense_losses(prediction: Prediction, labels: Labels) -> dict[str, Tensor]:
+    face, facing, distance = labels.face.float(), labels.facing.float(), labels.edge_distance.float()
+    labelled = face.sum(1)
+    emphasis = 1 + 3 * (distance < 4)
+    normal_error = (prediction.normal - torch.stack([facing.cos(), facing.sin()], 1)).square().sum(1).add(1e-4).sqrt()
+    # Depth is scored up to a scale per image, and the scale on its own.
+    error = prediction.log_depth[:, 0] - labels.log_depth
+    bias = (error * labelled).sum((1, 2), keepdim=True) / labelled.sum((1, 2), keepdim=True).clamp_min(1)
+    spread = prediction.log_spread[:, 0]
+    seen = functional.cross_entropy(prediction.seen, labels.seen.long(), ignore_index=UNKNOWN, reduction="none")
+    return {
+        "face": -2 * ((prediction.face.log_softmax(1) * face).sum(1) * emphasis).mean(),
+        "normal": (normal_error * face[:, 2] * emphasis).mean(),
+        "depth": 0.15 * (((error - bias).abs() / spread.exp() + spread) * labelled).mean() + 0.5 * bias.abs().mean(),
+        "seen": 0.5 * seen.mean(),
+        "edges": torch.stack([_edge_loss(maps[:, -2], distance) for maps in prediction.maps]).sum(),
+    }
+
+
+def _edge_loss(edge: Tensor, distance: Tensor) -> Tensor:
+    """The paper's weighted squared error: lines count five times the background."""
+    stride = distance.shape[1] // edge.shape[1]
+    target = (functional.avg_pool2d(distance, stride) / (stride * EDGE_WIDTH_PX)).clamp_max(1)
+    return ((5 - 4 * target) * (edge - target).square()).mean()
