@@ -23,5 +23,5 @@ def validated(model: type[Model], values: Mapping[str, Any], origin: str) -> Mod
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
-        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         raise InputError(": ".join(filter(None, [origin, key, cause]))) from None

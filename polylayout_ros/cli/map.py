@@ -14,6 +14,8 @@ def command(
     out: Annotated[Path, typer.Option(help="The folder for layout.json, map.yaml, map.pgm and plan.png.")],
     floor_z: Annotated[float | None, typer.Option(help="The floor's height in a z-up world, in metres.")] = None,
     rooms: Annotated[Path | None, typer.Option(help="Room labels: JSON per image, or polygons in YAML.")] = None,
+    camera_height: Annotated[float | None, typer.Option(help="Scale a photo set by its camera's height.")] = None,
+    ceiling_height: Annotated[float | None, typer.Option(help="Or by the height of its ceiling.")] = None,
     device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
     config: Annotated[Path | None, typer.Option(help="Settings in YAML, with the node's parameter names.")] = None,
 ) -> None:
@@ -30,11 +32,14 @@ def command(
     from polylayout_ros.sources.recording import open_recording
 
     started = time.perf_counter()
-    settings = read_settings(config, floor_z=floor_z, device=device)
+    settings = read_settings(
+        config, floor_z=floor_z, device=device, camera_height=camera_height, ceiling_height=ceiling_height
+    )
     recording = open_recording(source, settings.source, rooms)
     out.mkdir(parents=True, exist_ok=True)
 
     # Only now torch, so that a mistake in the input is named at once.
+    from polylayout_ros.mapping.mapper import Mapper
     from polylayout_ros.mapping.occupancy import rasterise
     from polylayout_ros.mapping.outputs import write_outputs
     from polylayout_ros.mapping.scene import map_recording
@@ -42,7 +47,7 @@ def command(
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Mapping", total=recording.count)
-        run = map_recording(recording, settings, lambda: progress.advance(task))
+        run = map_recording(recording, Mapper(settings), lambda: progress.advance(task))
     grid = rasterise(run.layout, settings.grid, storey=min(room.storey for room in run.layout.rooms.values()))
     assert grid is not None
     write_outputs(run.layout, grid, out)

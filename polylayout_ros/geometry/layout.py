@@ -1,6 +1,7 @@
 """What comes out of the mapper. Lengths are metres in the plan frame, whose z is up."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -81,6 +82,9 @@ class NextView:
     yaw: float  # Radians.
 
 
+Record = TypeVar("Record", WallQuality, Room, Door, Window, NextView)
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     rooms: dict[str, Room] = field(default_factory=dict)  # By id.
@@ -89,4 +93,29 @@ class Layout:
     paths: tuple[Array, ...] = ()  # Each (N, 3): a stretch that the robot's base drove with no jump in its pose.
     mounts: dict[str, MountError] = field(default_factory=dict)  # By camera frame.
     next_view: NextView | None = None
-    world_from_plan: Array = field(default_factory=lambda: np.eye(4))  # Identity when the input is z-up.
+    world_from_plan: Array = field(default_factory=lambda: np.eye(4))  # Identity when the input is z-up metres.
+
+    def scaled(self, factor: float) -> "Layout":
+        """Every length times `factor`, in the same place in the world."""
+
+        def grown(record: Record, *lengths: str) -> Record:
+            return replace(record, **{name: factor * getattr(record, name) for name in lengths})
+
+        rooms = {
+            room_id: replace(
+                grown(room, "polygon", "floor_z", "ceiling_z"),
+                holes=tuple(factor * hole for hole in room.holes),
+                quality=tuple(grown(wall, "sigma") for wall in room.quality),
+                seen_floor=shapely.transform(room.seen_floor, lambda points: factor * points),
+            )
+            for room_id, room in self.rooms.items()
+        }
+        return Layout(
+            rooms,
+            tuple(grown(door, "ends", "height") for door in self.doors),
+            tuple(grown(window, "ends", "sill", "height") for window in self.windows),
+            tuple(factor * path for path in self.paths),
+            self.mounts,
+            self.next_view and grown(self.next_view, "x", "y"),
+            self.world_from_plan @ np.diag([1 / factor] * 3 + [1]),
+        )

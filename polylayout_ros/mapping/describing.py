@@ -3,17 +3,18 @@
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout, MountError, NextView, Room, WallQuality
 from polylayout_ros.mapping.atlas import Atlas, MappedRoom
 from polylayout_ros.mapping.openings import find_doors, find_windows
 from polylayout_ros.mapping.survey import SPACING
+from polylayout_ros.mapping.trail import Trail
 
 VIEWING_DISTANCE = 2.0
 
 
-def describe(atlas: Atlas, paths: dict[int, list[Array]], robot_radius: float) -> Layout:
-    """`paths` has the driven stretches of each storey."""
+def describe(atlas: Atlas, trail: Trail, robot_radius: float) -> Layout:
+    """`trail` is the atlas's, as it stood at one moment."""
+    paths = {storey: trail.stretches(storey) for storey in range(max(1, len(atlas.journey.storey_heights)))}
     rooms, doors, windows = {}, [], []
     for storey in sorted({room.storey for room in atlas.rooms.values()}):
         here = {room_id: room for room_id, room in atlas.rooms.items() if room.storey == storey}

@@ -13,7 +13,6 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.geometry.poses import inverse
 from polylayout_ros.mapping import closure, storage
 from polylayout_ros.mapping.atlas import Atlas
 from polylayout_ros.mapping.describing import describe
@@ -22,7 +21,8 @@ from polylayout_ros.mapping.keyframes import Keyframe
 from polylayout_ros.mapping.resuming import fits_saved_rooms
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.updating import known_floor, mounts_of, update_storey
-from polylayout_ros.perception.perceiver import Perceiver, Picture, choose_device
+from polylayout_ros.perception.perceiver import Perceiver, choose_device
+from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Tally, Unusable
 
@@ -48,12 +48,12 @@ class Mapper:
     one worker thread.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, keep_maps: bool = False) -> None:
         self.settings = settings
         self.device = choose_device(settings.device)
         self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
-        self._perceiver = Perceiver(settings.network, self.device, settings.solver.reads_maps)
-        self._context = Context(learned_damping=self._perceiver.network.damping.cpu().numpy(), device=self.device)
+        self.perceiver = Perceiver(settings.network, self.device, keep_maps or settings.solver.reads_maps)
+        self._context = Context(learned_damping=self.perceiver.network.damping.cpu().numpy(), device=self.device)
         self._lock = threading.Lock()  # Guards the intake and the journey.
         self._tally = Tally()
         self._regions: tuple[Region, ...] = ()
@@ -80,16 +80,14 @@ class Mapper:
             if self._regions is not self._regions_used:
                 self._regions_used = self._regions
                 atlas.unsolved.update(atlas.keyframes)
-            for storey in sorted({atlas.storey_of(number) for number in atlas.unsolved}):
-                if not self.interrupted.is_set():
-                    update_storey(atlas, storey, self._regions_used, self.settings, self._context)
+            self._solve(atlas, self.settings)
             self._describe()
         self._solve_seconds = time.perf_counter() - started
         return self.layout
 
     def perceive(self) -> None:
         """Turn the frames queued so far into keyframes, without solving."""
-        queue, size = self._intake.queue, self._perceiver.batch_size
+        queue, size = self._intake.queue, 2 * self.perceiver.batch_size
         for _ in range(-(-len(queue) // size)):
             if self.interrupted.is_set():
                 return
@@ -98,6 +96,14 @@ class Mapper:
                 self._add_keyframes(batch)
             finally:  # What did not become a keyframe must not keep later frames from that spot out.
                 self._release([item.number for item in batch if item.number not in self._atlas.keyframes])
+
+    def solve_afresh(self, solver: SolverSettings) -> Layout:
+        """What other settings make of the keyframes so far. The map itself is not changed."""
+        atlas = replace(
+            self._atlas.snapshot(), rooms={}, unsolved=set(self._atlas.keyframes), mounts=0 * self._atlas.mounts
+        )
+        self._solve(atlas, self.settings.model_copy(update={"solver": solver}))
+        return describe(atlas, atlas.journey.trail, self.settings.grid.robot_radius)
 
     @property
     def stale(self) -> bool:
@@ -189,18 +195,18 @@ class Mapper:
         self._describe()
 
     def _add_keyframes(self, batch: list[Admitted]) -> None:
-        usable: list[tuple[Admitted, Picture]] = []
-        for item, picture in zip(batch, self._perceiver.prepare([item.frame for item in batch]), strict=True):
-            if isinstance(picture, InputError):
+        for item, look in zip(batch, self.perceiver.look([item.frame for item in batch]), strict=True):
+            if isinstance(look, InputError):
                 with self._lock:
-                    self._tally.drop(Unusable("broken image", str(picture)))
+                    self._tally.drop(Unusable("broken image", str(look)))
             else:
-                usable.append((item, picture))
-        for (item, picture), evidence in zip(usable, self._perceiver.perceive([p for _, p in usable]), strict=True):
-            frame = item.frame
-            camera_from_upright = inverse(frame.world_from_camera) @ picture.world_from_camera
-            sensor = None if frame.stamp is None else frame.sensor
-            self._atlas.add(item.number, Keyframe(evidence, camera_from_upright, frame.room, sensor, frame.floor_z))
+                sensor = None if item.frame.stamp is None else item.frame.sensor
+                self._atlas.add(item.number, Keyframe(*look, item.frame.room, sensor, item.frame.floor_z))
+
+    def _solve(self, atlas: Atlas, settings: Settings) -> None:
+        for storey in sorted({atlas.storey_of(number) for number in atlas.unsolved}):
+            if not self.interrupted.is_set():
+                update_storey(atlas, storey, self._regions_used, settings, self._context)
 
     def _release(self, numbers: list[int]) -> None:
         with self._lock:
@@ -235,5 +241,4 @@ class Mapper:
             journey = self._atlas.journey
             self._described = len(journey.trail.rows)
             trail = replace(journey.trail)
-        paths = {storey: trail.stretches(storey) for storey in range(max(1, len(journey.storey_heights)))}
-        self.layout = describe(self._atlas, paths, self.settings.grid.robot_radius)
+        self.layout = describe(self._atlas, trail, self.settings.grid.robot_radius)

@@ -6,18 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from shapely.affinity import affine_transform
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.geometry.poses import inverse
 from polylayout_ros.mapping.levelling import find_plan_frame, rough_up
 from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.scaling import metres_per_unit
 from polylayout_ros.mapping.settings import Settings, read_settings
 from polylayout_ros.sources.recording import Recording, open_recording
 
 SOLVE_EVERY = 200  # Keyframes. Solving as they come keeps time and memory in step with the number of rooms.
+SURELY_NOT_METRES = 1.5  # The network's own sense of scale is seldom out by this factor.
+SCALING_ROUNDS = 4
+
+
+class NoRoomError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -36,46 +43,105 @@ def map_scene(
     *,
     rooms: Path | str | None = None,
     config: Path | str | None = None,
+    camera_height: float | None = None,
+    ceiling_height: float | None = None,
 ) -> Layout:
     """Map a bag or a photo set, as `polylayout map` does. Raises InputError for input that cannot be used."""
-    settings = read_settings(config, floor_z=floor_z, device=None if device == "auto" else device)
-    return map_recording(open_recording(path, settings.source, rooms), settings).layout
+    settings = read_settings(
+        config,
+        floor_z=floor_z,
+        device=None if device == "auto" else device,
+        camera_height=camera_height,
+        ceiling_height=ceiling_height,
+    )
+    return map_recording(open_recording(path, settings.source, rooms), Mapper(settings)).layout
 
 
-def map_recording(recording: Recording, settings: Settings, on_frame: Callable[[], None] = lambda: None) -> Run:
-    mapper = Mapper(settings)
-    mapper.set_regions(recording.regions)
-    frames: Iterable[Frame] = recording.frames
-    world_from_plan = np.eye(4)
-    if not recording.from_robot:
-        frames = list(frames)
-        world_from_plan = _plan_frame(frames, settings)
-        frames = [replace(f, world_from_camera=inverse(world_from_plan) @ f.world_from_camera) for f in frames]
+def map_recording(recording: Recording, mapper: Mapper, on_frame: Callable[[], None] = lambda: None) -> Run:
+    settings = mapper.settings
+    notes: dict[str, str] = {}
+    if recording.from_robot:
+        if settings.camera_height or settings.ceiling_height:
+            raise InputError("camera_height and ceiling_height scale a photo set; a bag's poses are in metres already")
+        mapper.set_regions(recording.regions)
+        layout = _map_frames(recording.frames, mapper, notes, on_frame)
+    else:
+        layout = _map_photos(recording, mapper, notes, on_frame)
+    notes["rooms"] = "from the labels" if recording.regions else notes["rooms"]
+    stats = mapper.stats
+    return Run(
+        layout, stats.keyframes, recording.drops + stats.drops, recording.advice | stats.advice, recording.notes | notes
+    )
 
+
+def _map_frames(frames: Iterable[Frame], mapper: Mapper, notes: dict[str, str], on_frame: Callable[[], None]) -> Layout:
     has_footprint = has_labels = False
     for frame in frames:
         has_footprint |= frame.floor_z is not None
         has_labels |= frame.room is not None
         mapper.offer(frame)
         queued, unsolved = mapper.waiting
-        if queued >= min(settings.keyframes.queue, 20):
-            mapper.update() if unsolved >= SOLVE_EVERY else mapper.perceive()
+        if queued >= min(mapper.settings.keyframes.queue, 2 * mapper.perceiver.batch_size):
+            (mapper.update if unsolved >= SOLVE_EVERY else mapper.perceive)()
         on_frame()
-    layout, stats = mapper.update(), mapper.stats
+    layout = mapper.update()
     if not layout.rooms:
-        cause = next(iter(stats.advice.values()), "the images show too little of any floor and walls")
-        raise InputError(f"no room was found: {cause}")
+        cause = next(iter(mapper.stats.advice.values()), "the images show too little of any floor and walls")
+        raise NoRoomError(f"no room was found: {cause}")
+    notes["floor"] = floor_source(mapper.settings, has_footprint)
+    notes["rooms"] = "from the labels" if has_labels else "found by the mapper, as there are no labels"
+    return layout
 
-    notes = recording.notes | {
-        "floor": floor_source(settings, has_footprint),
-        "rooms": "from the labels"
-        if has_labels or recording.regions
-        else "found by the mapper, as there are no labels",
-    }
-    if not np.array_equal(world_from_plan, np.eye(4)):
+
+def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_frame: Callable[[], None]) -> Layout:
+    """Photographs may come in any frame and unit, so the plan's frame is found first."""
+    frames, settings = list(recording.frames), mapper.settings
+    mapper.perceiver.memory = {}
+
+    def mapped(world_from_plan: Array) -> Layout:
+        mapper.reset()
+        plan_from_world = np.linalg.inv(world_from_plan)
+        affine = [*plan_from_world[:2, :2].ravel(), *plan_from_world[:2, 3]]
+        mapper.set_regions(
+            [replace(region, area=affine_transform(region.area, affine)) for region in recording.regions]
+        )
+        layout = _map_frames(_in_plan(frames, world_from_plan), mapper, notes, on_frame)
+        return replace(layout, world_from_plan=world_from_plan)
+
+    wanted = settings.camera_height or settings.ceiling_height
+    if settings.floor_z is not None:
+        _check_floor(frames, settings.floor_z)
+        return mapped(np.eye(4))
+    world_from_level = find_plan_frame(frames)
+    if not np.array_equal(world_from_level, np.eye(4)):
         notes["frame"] = "the input is not z-up, so the layout is levelled; world_from_plan leads back"
-    layout = replace(layout, world_from_plan=world_from_plan)
-    return Run(layout, stats.keyframes, recording.drops + stats.drops, recording.advice | stats.advice, notes)
+    scale = metres_per_unit(_in_plan(frames, world_from_level), mapper.perceiver)
+    if wanted is None:
+        if scale is not None and abs(np.log(scale)) > np.log(SURELY_NOT_METRES):
+            raise InputError(
+                f"the poses are not in metres (one unit looks like {scale:.2g} m): give --camera-height or --ceiling-height"
+            )
+        notes["scale"] = "the poses are taken to be in metres; if they are not, give --camera-height"
+        return mapped(world_from_level)
+
+    scale = scale or 1.0
+    for _ in range(SCALING_ROUNDS):
+        layout = mapped(world_from_level @ np.diag([1 / scale] * 3 + [1]))
+        room = max(layout.rooms.values(), key=lambda room: room.shape.area)
+        cameras = np.median([frame.world_from_camera[2, 3] for frame in _in_plan(frames, layout.world_from_plan)])
+        error = wanted / ((cameras if settings.camera_height else room.ceiling_z) - room.floor_z)
+        if abs(np.log(error)) < 0.1:
+            break
+        scale *= error
+    notes["scale"] = f"one unit of the poses is {scale * error:.4g} m; world_from_plan leads back"
+    return layout.scaled(error)
+
+
+def _in_plan(frames: list[Frame], world_from_plan: Array) -> list[Frame]:
+    """`world_from_plan` may scale as well as turn."""
+    poses = np.linalg.inv(world_from_plan) @ np.array([frame.world_from_camera for frame in frames])
+    poses[:, :3, :3] *= np.linalg.norm(world_from_plan[:3, 0])
+    return [replace(frame, world_from_camera=pose) for frame, pose in zip(frames, poses, strict=True)]
 
 
 def floor_source(settings: Settings, has_footprint: bool) -> str:
@@ -84,12 +150,9 @@ def floor_source(settings: Settings, has_footprint: bool) -> str:
     return f"from {settings.source.footprint_frame}" if has_footprint else "estimated; floor_z would be more accurate"
 
 
-def _plan_frame(frames: list[Frame], settings: Settings) -> Array:
-    if settings.floor_z is None:
-        return find_plan_frame(frames)
+def _check_floor(frames: list[Frame], floor_z: float) -> None:
     lowest = min(frame.world_from_camera[2, 3] for frame in frames)
-    if lowest <= settings.floor_z:
-        raise InputError(f"floor_z is {settings.floor_z:g}, but a camera is at z = {lowest:.2f}, not above it")
+    if lowest <= floor_z:
+        raise InputError(f"floor_z is {floor_z:g}, but a camera is at z = {lowest:.2f}, not above it")
     if rough_up(frames)[2] < -0.5:
         raise InputError("floor_z needs a world whose z is up, but the cameras hang upside down in it: leave it out")
-    return np.eye(4)

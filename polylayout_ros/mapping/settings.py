@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from polylayout_ros.config import SettingsGroup, validated
 from polylayout_ros.errors import InputError
@@ -14,6 +14,8 @@ from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.sources.documents import read_yaml
 from polylayout_ros.sources.settings import SourceSettings
 
+NODE_ONLY = ("node", "use_sim_time")
+
 
 class Settings(SettingsGroup):
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -21,6 +23,12 @@ class Settings(SettingsGroup):
 
     floor_z: float | None = None
     """The floor's height in the world, in metres. Unset, it is that of base_footprint, or else it is estimated."""
+
+    camera_height: float | None = Field(None, gt=0)
+    """For a photo set with no metric scale: how high above the floor the camera mostly was, in metres."""
+
+    ceiling_height: float | None = Field(None, gt=0)
+    """For a photo set with no metric scale: how high most of the ceiling is above the floor, in metres."""
 
     estimate_mount: bool = True
     """Estimate a constant error in the pitch, roll and height of a robot's camera."""
@@ -31,12 +39,29 @@ class Settings(SettingsGroup):
     solver: SolverSettings = Field(default_factory=SolverSettings)
     grid: GridSettings = Field(default_factory=GridSettings)
 
+    @model_validator(mode="after")
+    def _one_source_of_scale(self) -> "Settings":
+        if sum(value is not None for value in (self.floor_z, self.camera_height, self.ceiling_height)) > 1:
+            raise ValueError("give only one of floor_z, camera_height and ceiling_height")
+        return self
+
 
 def read_settings(path: Path | str | None, **overrides: Any) -> Settings:
     """Settings from a YAML file, plain or in the node's form. Overrides that are None are left out."""
     values = {} if path is None else _values(Path(path))
     values |= {key: value for key, value in overrides.items() if value is not None}
     return validated(Settings, values, "settings" if path is None else str(path))
+
+
+def read_variants(path: Path, base: SolverSettings) -> dict[str, SolverSettings]:
+    """Named changes to the solver's settings."""
+    document = read_yaml(path)
+    if not isinstance(document, dict) or not all(isinstance(changes, dict) for changes in document.values()):
+        raise InputError(f"{path} must hold a name for each variant, with solver settings under it")
+    return {
+        name: validated(SolverSettings, base.model_dump() | changes, f"{path}: {name}")
+        for name, changes in document.items()
+    }
 
 
 def _values(path: Path) -> dict[str, Any]:
@@ -54,6 +79,3 @@ def _values(path: Path) -> dict[str, Any]:
         elif value != "":
             values[group] = value
     return values
-
-
-NODE_ONLY = ("node", "use_sim_time")

@@ -1,10 +1,11 @@
 """Images in, evidence out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
-from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
+from polylayout_ros.geometry.poses import inverse, level_from_camera, rigid, yaw_rotation
 from polylayout_ros.perception.evidence import Evidence
 from polylayout_ros.perception.network import Network, input_size
 from polylayout_ros.perception.scanning import scan_prediction
@@ -32,6 +33,11 @@ class Picture:
     intrinsics: Array  # (4,) see Camera.unit_intrinsics.
     world_from_camera: Array  # (4, 4) of the upright camera.
     segments: Array  # See Evidence.segments.
+
+
+class Look(NamedTuple):
+    evidence: Evidence
+    camera_from_upright: Array  # (4, 4) the quarter turns that the image was given.
 
 
 def choose_device(name: str) -> torch.device:
@@ -78,29 +84,39 @@ class Perceiver:
         self.settings, self.device, self.with_maps = settings, device, with_maps
         self.network = load_network(settings.weights, device)
         self.batch_size = 32 if device.type == "cuda" else 5
+        # Set this to a dict to have each image looked at only once, whatever pose it comes with.
+        self.memory: dict[Callable[[], Array], Look | InputError] | None = None
 
-    def prepare(self, frames: Sequence[Frame]) -> list[Picture | InputError]:
-        """Decode side by side, since OpenCV releases the interpreter. A broken image gives its error."""
-
-        def attempt(frame: Frame) -> Picture | InputError:
-            try:
-                return prepare(frame, self.settings)
-            except InputError as error:
-                return error
-
+    def look(self, frames: Sequence[Frame]) -> list[Look | InputError]:
+        """A broken image gives its error."""
+        known = {} if self.memory is None else self.memory
+        new = [frame for frame in frames if frame.load_image not in known]
+        # OpenCV releases the interpreter, so images are decoded side by side.
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return list(pool.map(attempt, frames))
+            prepared = list(pool.map(self._prepare, new))
+        by_shape: dict[tuple[int, ...], list[tuple[Frame, Picture]]] = {}
+        for frame, picture in zip(new, prepared, strict=True):
+            if isinstance(picture, InputError):
+                known[frame.load_image] = picture
+            else:
+                by_shape.setdefault(picture.pixels.shape, []).append((frame, picture))
+        for alike in by_shape.values():
+            for start in range(0, len(alike), self.batch_size):
+                batch, pictures = zip(*alike[start : start + self.batch_size], strict=True)
+                for frame, picture, evidence in zip(batch, pictures, self._perceive(pictures), strict=True):
+                    known[frame.load_image] = Look(
+                        evidence, inverse(frame.world_from_camera) @ picture.world_from_camera
+                    )
+        return [known[frame.load_image] for frame in frames]
 
-    def perceive(self, pictures: Sequence[Picture]) -> list[Evidence]:
-        """Pictures of one shape go through the network together."""
-        evidence: dict[Picture, Evidence] = {}
-        for shape in {picture.pixels.shape for picture in pictures}:
-            batch = [picture for picture in pictures if picture.pixels.shape == shape]
-            evidence.update(zip(batch, self._perceive_batch(batch), strict=True))
-        return [evidence[picture] for picture in pictures]
+    def _prepare(self, frame: Frame) -> Picture | InputError:
+        try:
+            return prepare(frame, self.settings)
+        except InputError as error:
+            return error
 
     @torch.inference_mode()
-    def _perceive_batch(self, pictures: Sequence[Picture]) -> list[Evidence]:
+    def _perceive(self, pictures: Sequence[Picture]) -> list[Evidence]:
         def stacked(arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
             return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
 

@@ -1,6 +1,7 @@
 """Scenes with truth, for training and evaluation: a photo set or a `bag` folder, beside a truth.json."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from polylayout_ros.errors import InputError
@@ -21,9 +22,10 @@ def find_scenes(folders: Sequence[Path]) -> list[Path]:
     return scenes
 
 
-def open_scene(folder: Path, settings: SourceSettings) -> Recording:
-    """With its room labels, if it has any."""
-    if not (folder / "bag").exists():
-        return open_recording(folder, settings)
-    labels = folder / "room_per_frame.json"
-    return open_recording(folder / "bag", settings, labels if labels.exists() else None)
+def open_scene(folder: Path, settings: SourceSettings, labels: bool = True) -> Recording:
+    """With its room labels, if it has any and `labels` allows."""
+    if (folder / "bag").exists():
+        per_frame = folder / "room_per_frame.json"
+        return open_recording(folder / "bag", settings, per_frame if labels and per_frame.exists() else None)
+    recording = open_recording(folder, settings)
+    return recording if labels else replace(recording, frames=[replace(frame, room=None) for frame in recording.frames])

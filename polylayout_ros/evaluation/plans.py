@@ -1,0 +1,102 @@
+"""Scores of the floor plan. Rooms are matched one to one, so merged or leaking rooms cannot hide in a union.
+
+Each score is a list of samples, so that a set of scenes can be pooled.
+"""
+
+import numpy as np
+import shapely
+from scipy.optimize import linear_sum_assignment
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.grid import FREE, Grid
+from polylayout_ros.geometry.layout import Door, Layout, Room
+
+Samples = dict[str, list[float]]
+NEAR = 0.25  # Metres, for walls and for the middle of a door.
+RIGHT_ROOM_IOU = 0.7
+
+
+def scored_rooms(truth: Layout) -> list[Room]:
+    return [room for room in truth.rooms.values() if not room.partial]
+
+
+def room_scores(layout: Layout, truth: Layout) -> Samples:
+    found, true = list(layout.rooms.values()), scored_rooms(truth)
+    overlap = np.reshape([[_floor_iou(t, f) for f in found] for t in true], (len(true), len(found)))
+    matches = list(zip(*linear_sum_assignment(overlap, maximize=True), strict=True))
+    pairs = [(true[t], found[f]) for t, f in matches]
+    right = {f for t, f in matches if overlap[t, f] >= RIGHT_ROOM_IOU}
+    # A room found where the truth is only partial is neither right nor wrong.
+    unscored = shapely.union_all([room.shape for room in truth.rooms.values() if room.partial])
+    judged = [f for f, room in enumerate(found) if room.shape.intersection(unscored).area < room.shape.area / 2]
+    area = sum(room.shape.area for room in found)
+    errors = [_wall_errors(t, f) for t, f in pairs]
+    return {
+        "iou": [sum(_iou(t, f) for t, f in pairs) / len(true)],
+        "floor_iou": [sum(overlap[match] for match in matches) / len(true)],
+        "wall_recall": [sum(sum(_walls_near(t, f)) for t, f in pairs) / sum(len(room.walls) for room in true)],
+        "wall_precision": [float(np.mean([hit for t, f in pairs for hit in _walls_near(f, t)] or [0]))],
+        "overlap": [1 - shapely.union_all([room.shape for room in found]).area / area if area else 0],
+        "room_recall": [1.0] * len(right) + [0.0] * (len(true) - len(right)),
+        "room_precision": [f in right for f in judged],
+        "wall_error": [error for own, _ in errors for error in own],
+        "within_two_sigma": [hit for own, sigma in errors if len(sigma) for hit in own <= 2 * sigma],
+    }
+
+
+def door_scores(layout: Layout, truth: Layout) -> Samples:
+    def middles(doors: tuple[Door, ...]) -> Array:
+        return np.reshape([door.ends.mean(0) for door in doors], (-1, 2))
+
+    near = np.linalg.norm(middles(truth.doors)[:, None] - middles(layout.doors), axis=-1) <= NEAR
+    matches = [match for match in zip(*linear_sum_assignment(near, maximize=True), strict=True) if near[match]]
+    scored = {name for name, room in truth.rooms.items() if not room.partial}
+    # An open door with no room behind it leads out of the part that has truth: real, but not sought.
+    sought = [t for t, door in enumerate(truth.doors) if scored & set(door.rooms) and (door.rooms[1] or not door.open)]
+    gaps = shapely.MultiLineString([door.ends for door in truth.doors])
+    return {
+        "door_recall": [any(t == match[0] for match in matches) for t in sought],
+        "door_precision": [any(f == match[1] for match in matches) for f in range(len(layout.doors))],
+        "false_openings": [
+            sum(door.open and not gaps.distance(shapely.Point(door.ends.mean(0))) <= 2 * NEAR for door in layout.doors)
+        ],
+    }
+
+
+def false_free_share(grid: Grid, truth: Layout) -> float:
+    """The share of free cells whose middle is in no true room or open door."""
+    gaps = [shapely.LineString(door.ends).buffer(NEAR, cap_style="flat") for door in truth.doors if door.open]
+    space = shapely.union_all([room.shape for room in truth.rooms.values()] + gaps)
+    rows, columns = np.nonzero(grid.cells == FREE)
+    x, y = (np.column_stack([columns, rows]) * grid.resolution + grid.origin + grid.resolution / 2).T
+    return float(1 - shapely.contains_xy(space, x, y).mean()) if len(x) else 0.0
+
+
+def cell_centres(length: float) -> Array:
+    """Shares of a length, at the middles of cells no longer than NEAR."""
+    count = max(1, int(np.ceil(length / NEAR)))
+    return (np.arange(count) + 0.5) / count
+
+
+def _floor_iou(a: Room, b: Room) -> float:
+    both = a.shape.intersection(b.shape).area
+    return both / (a.shape.area + b.shape.area - both)
+
+
+def _iou(a: Room, b: Room) -> float:
+    both = a.shape.intersection(b.shape).area * max(0, min(a.ceiling_z, b.ceiling_z) - max(a.floor_z, b.floor_z))
+    return both / (sum(room.shape.area * (room.ceiling_z - room.floor_z) for room in (a, b)) - both)
+
+
+def _walls_near(room: Room, other: Room) -> list[bool]:
+    """For each wall: is over 90% of it near a wall of the other room?"""
+    outline = other.shape.boundary
+    along = [start + np.outer(cell_centres(np.linalg.norm(end - start)), end - start) for start, end in room.walls]
+    return [bool(np.mean(shapely.distance(shapely.points(points), outline) < NEAR) > 0.9) for points in along]
+
+
+def _wall_errors(true: Room, found: Room) -> tuple[Array, Array]:
+    """From each true wall's middle to the nearest found wall, and that wall's stated deviation."""
+    distance = shapely.distance(shapely.points(true.walls.mean(1))[:, None], shapely.linestrings(found.walls))
+    sigma = np.array([wall.sigma for wall in found.quality])
+    return distance.min(1), sigma[distance.argmin(1)] if len(sigma) else sigma
