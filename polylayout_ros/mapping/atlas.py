@@ -43,9 +43,10 @@ class Atlas:
 
     def forget(self, numbers: set[int]) -> None:
         self.unsolved -= numbers
-        for holder in (self.keyframes, *(room.slices for room in self.rooms.values())):
-            for number in numbers & holder.keys():
-                del holder[number]
+        self.keyframes = {number: keyframe for number, keyframe in self.keyframes.items() if number not in numbers}
+        for room in self.rooms.values():
+            for number in numbers & room.slices.keys():
+                del room.slices[number]
 
     def snapshot(self) -> "Atlas":
         """A copy that later frames do not change; edits to rooms still show in both."""
@@ -58,5 +59,4 @@ class Atlas:
     def sight(self, number: int) -> Sight:
         keyframe = self.keyframes[number]
         pose = self.journey.poses[number] @ keyframe.camera_from_upright
-        columns = np.ones(len(keyframe.evidence.scan.normal), bool)
-        return Sight(keyframe.evidence, pose, columns, self.sensors.index(keyframe.sensor))
+        return Sight(keyframe.evidence, pose, mount=self.sensors.index(keyframe.sensor))

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.mapping.atlas import Atlas
 from polylayout_ros.mapping.intake import Jump
-from polylayout_ros.mapping.segmentation import consistency
 from polylayout_ros.mapping.trail import JOINED, STAMP, YAW, X, Y, wrapped
 from polylayout_ros.solver.levels import guess_ceilings, guess_floor
 from polylayout_ros.solver.orientation import Mounts
@@ -21,6 +21,7 @@ from polylayout_ros.solver.topview import Sweep, sweeps_of
 NEGLIGIBLE, NEGLIGIBLE_RAD = 0.02, np.radians(0.2)
 REVISIT = 2.0  # Metres from an earlier part of the trail at which a loop may have been closed on it.
 MOST_WITNESSES = 200
+WALL_BLUR = 0.08
 
 
 def planar(rows: Array) -> Array:
@@ -72,7 +73,7 @@ def explain_jump(atlas: Atlas, rows: Array, jump: Jump, mounts: Mounts, floor_z:
     floor_z = guess_floor(sights, mounts, []) if floor_z is None else floor_z
     sweeps = sweeps_of(sights, mounts, floor_z, guess_ceilings(sights, mounts, floor_z))
     steps = atlas.journey.steps[numbers]
-    return max(accounts, key=lambda account: consistency(_moved_sweeps(sweeps, steps, poses, account)))
+    return max(accounts, key=lambda account: _sharpness(_moved_sweeps(sweeps, steps, poses, account)))
 
 
 def move(atlas: Atlas, poses: Array) -> None:
@@ -121,3 +122,12 @@ def _moved_sweeps(sweeps: Sequence[Sweep], steps: Array, old: Array, new: Array)
             top = replace(turned, origin=turned.origin + new[step, :2])
         moved.append(top)
     return moved
+
+
+def _sharpness(sweeps: Sequence[Sweep]) -> float:
+    """How well the sweeps' walls coincide, in place and in direction."""
+    walls = np.concatenate([np.column_stack([top.ends, top.normal, top.weight])[top.ends_in_wall] for top in sweeps])
+    first, second = KDTree(walls[:, :4]).query_pairs(4 * WALL_BLUR, output_type="ndarray").T
+    a, b = walls[first], walls[second]
+    across = ((a[:, :2] - b[:, :2]) * a[:, 2:4]).sum(1)
+    return float((a[:, 4] * b[:, 4] * np.exp(-0.5 * (across / WALL_BLUR) ** 2)).sum())

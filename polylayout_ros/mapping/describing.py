@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.layout import Layout, MountError, NextView, Room, WallQuality
+from polylayout_ros.geometry.layout import Layout, MountError, NextView, Room, WallQuality, Window
 from polylayout_ros.mapping.atlas import Atlas, MappedRoom
 from polylayout_ros.mapping.openings import find_doors, find_windows
 from polylayout_ros.mapping.survey import SPACING
@@ -15,7 +15,8 @@ VIEWING_DISTANCE = 2.0
 def describe(atlas: Atlas, trail: Trail, robot_radius: float) -> Layout:
     """`trail` is the atlas's, as it stood at one moment."""
     paths = {storey: trail.stretches(storey) for storey in range(max(1, len(atlas.journey.storey_heights)))}
-    rooms, doors, windows = {}, [], []
+    rooms, doors = {}, []
+    windows: list[Window] = []
     for storey in sorted({room.storey for room in atlas.rooms.values()}):
         here = {room_id: room for room_id, room in atlas.rooms.items() if room.storey == storey}
         found = find_doors(here, paths[storey])

@@ -71,9 +71,8 @@ def fit_rooms(views: list[Sight], hints: Hints, settings: SolverSettings, contex
         return [], mounts
     sights = [_sights(prism, slices, views) for prism, slices in zip(prisms, members, strict=True)]
     solved, mounts = solve(prisms, sights, settings, replace(context, mounts=mounts))
-    if settings.separate_rooms:
-        solved = without_overlaps(solved, context.settled)
-    return [Fit(room, *rest) for room, *rest in zip(solved, labels, members, strict=True) if room], mounts
+    kept = without_overlaps(solved, context.settled) if settings.separate_rooms else solved
+    return [Fit(room, label, own) for room, label, own in zip(kept, labels, members, strict=True) if room], mounts
 
 
 def _shared_yaws(yaws: Array, weights: Array, settings: SolverSettings, settled: Sequence[SolvedRoom]) -> Array:

@@ -48,6 +48,12 @@ class Mapper:
     one worker thread.
     """
 
+    layout: Layout  # The last good one.
+    _regions_used: tuple[Region, ...]
+    _resumed: Atlas | None  # The map as it was loaded, until new keyframes are seen to fit it.
+    _misfit: bool  # They were seen not to.
+    _follows_path: bool  # A corrected trajectory has come.
+
     def __init__(self, settings: Settings, keep_maps: bool = False) -> None:
         self.settings = settings
         self.device = choose_device(settings.device)
@@ -189,7 +195,7 @@ class Mapper:
         with self._lock:
             self._atlas, self._intake = atlas, Intake(self.settings.keyframes, atlas.journey)
         self._regions_used = self._regions
-        self._resumed: Atlas | None = None  # The map as it was loaded, until new keyframes are seen to fit it.
+        self._resumed = None
         self._misfit = self._follows_path = False
         self._changed = bool(atlas.unsolved)
         self._describe()

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy import ndimage
+from scipy import ndimage, sparse
+from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from polylayout_ros.geometry.arrays import Array
@@ -23,6 +24,7 @@ NARROWEST_DOOR, USUAL_DOOR, NARROWEST_WINDOW = 0.55, 0.8, 0.4
 DOOR_SHARE, LONE_DOOR_SHARE = 0.45, 0.65
 FEWEST_WITNESSES = 2
 PROOF_OF_LEAVING = 0.4  # Metres that the robot must get past a wall; less may be an error in the wall.
+BLIND_CORNER = 0.45
 CLEARANCE = 0.15  # The robot's middle was at least this far from a jamb.
 
 
@@ -35,6 +37,7 @@ class _Faces:
     points: Array
     outward: Array
     behind: Array  # The row of the point on the wall's other face, or -1.
+    seen: Array  # From either face.
     doorway: Array  # Agreed between both faces, as are the next two.
     closed_door: Array
     witnesses: Array
@@ -49,7 +52,9 @@ def find_doors(rooms: Mapping[str, MappedRoom], paths: Sequence[Array]) -> list[
     doors: list[Door] = []
     used = np.zeros(len(crossed), bool)
     # Crossed doors first: a door is found from each of its faces, and only the first counts.
-    for run in sorted(_runs(likely | crossed, faces.wall), key=lambda run: (not crossed[run].any(), -len(run))):
+    for run in sorted(
+        _runs(_to_corners(likely | crossed, faces), faces.wall), key=lambda run: (not crossed[run].any(), -len(run))
+    ):
         driven = bool(crossed[run].any())
         if used[run].mean() > 0.3 or not (driven or _convincing(faces, run)):
             continue
@@ -102,27 +107,31 @@ def _faces(rooms: list[MappedRoom]) -> _Faces:
     )
     witnesses = joined("witnesses") + joined("witnesses")[behind] * other_seen
     wall = joined("wall") + room * (joined("wall").max() + 1)
-    return _Faces(room, wall, points, outward, behind, doorway, closed_door, witnesses, joined("door_top"))
+    return _Faces(
+        room, wall, points, outward, behind, seen | other_seen, doorway, closed_door, witnesses, joined("door_top")
+    )
 
 
 def _crossed(faces: _Faces, shapes: list[shapely.Polygon], paths: Sequence[Array]) -> Array:
     """The wall points that the robot drove over on its way out of a room, or into it."""
     crossed = np.zeros(len(faces.points), bool)
-    lines = np.array([shapely.LineString(path[:, :2]) for path in paths if len(path) > 1], object)
-    tree = shapely.STRtree(lines)
+    steps = [np.stack([path[:-1, :2], path[1:, :2]], axis=1) for path in paths]
+    tree = shapely.STRtree(shapely.linestrings(np.concatenate([np.zeros((0, 2, 2)), *steps])))
     for room, shape in enumerate(shapes):
+        outline = shape.boundary
+        outside = shapely.difference(tree.geometries[tree.query(outline, "dwithin", 2 * PROOF_OF_LEAVING)], shape)
+        points, step = shapely.get_coordinates(outside, return_index=True)
+        if not len(points):
+            continue
+        # The steps of one excursion share their ends.
+        point = np.unique(points.round(6), axis=0, return_inverse=True)[1].ravel()
+        ends = sparse.csr_matrix((np.ones(len(step)), (point, step)))
+        excursion = csgraph.connected_components(ends @ ends.T)[1][point]
+        depth = shapely.distance(shapely.points(points), outline)
         own = np.flatnonzero(faces.room == room)
-        near = shapely.clip_by_rect(lines[tree.query(shape.buffer(1))], *shape.buffer(2).bounds)
-        outside = shapely.line_merge(shapely.union_all(shapely.difference(near, shape)))
-        for excursion in shapely.get_parts(outside):
-            points = shapely.points(shapely.get_coordinates(excursion))
-            depth = shapely.distance(points, shape)
-            if len(depth) and depth.max() > PROOF_OF_LEAVING:
-                for x, y in shapely.get_coordinates(points[depth < 1e-6]):
-                    distance = np.linalg.norm(faces.points[own] - [x, y], axis=1)
-                    crossed[own[(distance < CLEARANCE) & (faces.wall[own] == faces.wall[own[distance.argmin()]])]] = (
-                        True
-                    )
+        for crossing in points[(depth < 1e-6) & np.isin(excursion, excursion[depth > PROOF_OF_LEAVING])]:
+            distance = np.linalg.norm(faces.points[own] - crossing, axis=1)
+            crossed[own[(distance < CLEARANCE) & (faces.wall[own] == faces.wall[own[distance.argmin()]])]] = True
     return crossed
 
 
@@ -130,6 +139,16 @@ def _runs(marked: Array, wall: Array) -> list[Array]:
     """The rows of each stretch of marked points on one wall. A gap of a point or two does not end a stretch."""
     rows = np.flatnonzero(marked | ndimage.binary_closing(marked, np.ones(3)))
     return np.split(rows, np.flatnonzero((np.diff(rows) > 1) | (np.diff(wall[rows]) != 0)) + 1) if len(rows) else []
+
+
+def _to_corners(marked: Array, faces: _Faces) -> Array:
+    """Where an opening between two rooms runs up to a corner, no view can tell its last bit from the side wall."""
+    marked = marked.copy()
+    for run in _runs(~faces.seen & ~marked & (faces.behind >= 0), faces.wall):
+        beside = np.array([run[0] - 1, run[-1] + 1]) % len(marked)
+        same_wall = faces.wall[beside] == faces.wall[run[0]]
+        marked[run] = len(run) * SPACING < BLIND_CORNER and same_wall.sum() == 1 and marked[beside[same_wall]].all()
+    return marked
 
 
 def _convincing(faces: _Faces, run: Array) -> bool:

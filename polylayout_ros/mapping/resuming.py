@@ -7,8 +7,8 @@ from polylayout_ros.mapping.atlas import Atlas
 from polylayout_ros.mapping.updating import rough_sweeps
 
 ENOUGH_WALL = 4.0  # Whole images' worth of slices that must have looked at saved walls before a verdict.
-MOST_KEYFRAMES = 24  # A robot that has met no saved wall by now is somewhere new.
-LEAST_AGREEMENT = 0.45
+MOST_KEYFRAMES = 24  # Then a verdict is due. A robot that has met no saved wall is somewhere new.
+SURE_MISFIT, SURE_FIT = 0.2, 0.75  # Shares of those slices that found the wall in its place.
 
 
 def fits_saved_rooms(atlas: Atlas, numbers: list[int]) -> bool | None:
@@ -29,6 +29,8 @@ def fits_saved_rooms(atlas: Atlas, numbers: list[int]) -> bool | None:
         near = shapely.distance(shapely.points(top.ends)[:, None], lines) < 0.2 + np.minimum(top.sigma, 0.3)[:, None]
         looked += counts.sum()
         agreed += counts @ (faces_alike & near).any(1)
-    if looked >= ENOUGH_WALL:
-        return bool(agreed / looked >= LEAST_AGREEMENT)
-    return None if len(numbers) < MOST_KEYFRAMES else True
+    if looked >= ENOUGH_WALL and agreed >= SURE_FIT * looked:
+        return True
+    if len(numbers) < MOST_KEYFRAMES and (looked < ENOUGH_WALL or agreed > SURE_MISFIT * looked):
+        return None
+    return bool(looked < ENOUGH_WALL / 2 or agreed >= (SURE_FIT + SURE_MISFIT) / 2 * looked)

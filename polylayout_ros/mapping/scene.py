@@ -16,11 +16,12 @@ from polylayout_ros.mapping.levelling import find_plan_frame, rough_up
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.scaling import metres_per_unit
 from polylayout_ros.mapping.settings import Settings, read_settings
+from polylayout_ros.solver.packing import Sight
 from polylayout_ros.sources.recording import Recording, open_recording
 
 SOLVE_EVERY = 200  # Keyframes. Solving as they come keeps time and memory in step with the number of rooms.
 SURELY_NOT_METRES = 1.5  # The network's own sense of scale is seldom out by this factor.
-SCALING_ROUNDS = 4
+SCALE_VIEWS, SCALING_ROUNDS = 60, 4
 
 
 class NoRoomError(InputError):
@@ -115,7 +116,7 @@ def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_
     world_from_level = find_plan_frame(frames)
     if not np.array_equal(world_from_level, np.eye(4)):
         notes["frame"] = "the input is not z-up, so the layout is levelled; world_from_plan leads back"
-    scale = metres_per_unit(_in_plan(frames, world_from_level), mapper.perceiver)
+    scale = _rough_scale(_in_plan(frames, world_from_level), mapper)
     if wanted is None:
         if scale is not None and abs(np.log(scale)) > np.log(SURELY_NOT_METRES):
             raise InputError(
@@ -135,6 +136,16 @@ def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_
         scale *= error
     notes["scale"] = f"one unit of the poses is {scale * error:.4g} m; world_from_plan leads back"
     return layout.scaled(error)
+
+
+def _rough_scale(frames: list[Frame], mapper: Mapper) -> float | None:
+    sample = frames[:: len(frames) // SCALE_VIEWS + 1]
+    sights = [
+        Sight(look.evidence, frame.world_from_camera @ look.camera_from_upright)
+        for frame, look in zip(sample, mapper.perceiver.look(sample), strict=True)
+        if not isinstance(look, InputError)
+    ]
+    return metres_per_unit(sights) if sights else None
 
 
 def _in_plan(frames: list[Frame], world_from_plan: Array) -> list[Frame]:

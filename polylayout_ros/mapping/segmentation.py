@@ -41,7 +41,9 @@ def segment(sweeps: list[Sweep], labels: Sequence[str | None], areas: dict[str, 
     """`labels` names the room that each camera stands in, and `areas` outlines rooms, where the user has said."""
     raster = Raster.around(sweeps, CELL)
     inside, outside = _vote_matrices(sweeps, raster)
-    home = _mend(_cluster(_affinity(inside, outside)), inside, outside, raster)
+    crossing = inside @ outside.T
+    affinity = (inside @ inside.T - WALL_REPULSION * (crossing + crossing.T)).toarray()
+    home = _mend(_cluster(affinity), inside, outside, raster)
     owner = _territories(home, inside, raster)
     cameras = np.array([view.origin for view in sweeps])
     home, owner, names = _follow_labels(home, owner, cameras, labels, areas, inside, raster)
@@ -52,16 +54,6 @@ def segment(sweeps: list[Sweep], labels: Sequence[str | None], areas: dict[str, 
         elsewhere = (crossed[-1] != NOBODY) & ((crossed == crossed[-1]).sum(0) >= len(PROBES) - 1)
         own[elsewhere] = crossed[-1, elsewhere]
     return Segmentation(raster, owner, home, slices, names)
-
-
-def consistency(sweeps: list[Sweep]) -> float:
-    """How well some sweeps agree with each other; greater is better."""
-    return float(_affinity(*_vote_matrices(sweeps, Raster.around(sweeps, CELL))).sum())
-
-
-def _affinity(inside: sparse.csr_matrix, outside: sparse.csr_matrix) -> Array:
-    crossing = inside @ outside.T
-    return (inside @ inside.T - WALL_REPULSION * (crossing + crossing.T)).toarray()
 
 
 def _vote_matrices(sweeps: list[Sweep], raster: Raster) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
@@ -154,7 +146,7 @@ def _follow_labels(
     for cluster in range(home.max() + 1):
         views, cells = home == cluster, owner == cluster
         names = _credible_labels(label_of[views & (standing_in == cluster)], labels)
-        numbers = np.array([rooms.setdefault(name, len(rooms)) for name in names or [cluster]])
+        numbers = np.array([rooms.setdefault(name, len(rooms)) for name in [*names] or [cluster]])
         new_home[views] = new_owner[cells] = numbers[0]
         if len(names) < 2:
             continue

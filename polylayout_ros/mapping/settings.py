@@ -74,6 +74,8 @@ def _values(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in document.items():
         group, _, name = key.partition(".")
+        if group in values and not (isinstance(values[group], dict) and (name or isinstance(value, dict))):
+            raise InputError(f"{path}: {group} is given both as a value and as a group")
         if name or isinstance(value, dict):
             values[group] = {**values.get(group, {}), **({name: value} if name else value)}
         elif value != "":

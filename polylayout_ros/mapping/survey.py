@@ -92,8 +92,9 @@ def _standing(top: Sweep, points: Array, outward: Array) -> tuple[Array, Array]:
     squareness = ((points - top.origin) * outward).sum(1) / distance.clip(1e-6)
     past = (top.reach[column] - distance) * squareness
     slack = 0.25 + 2 * np.minimum(top.sigma[column], 0.1 * distance)
-    found = top.ends_in_wall[column] & (np.abs(past) < slack) & ((top.normal[column] * outward).sum(1) > 0.3)
-    through = past > slack + 0.3
+    facing = (top.normal[column] * outward).sum(1) > 0.3
+    found = top.ends_in_wall[column] & (np.abs(past) < slack) & facing
+    through = past > slack + 0.3 * facing
     return (weight > 0) * (found | through) * (squareness > 0.15) * squareness**2 / (1 + (distance / 3) ** 2), through
 
 

@@ -10,19 +10,13 @@ DETECTION_SIDE_PX = 640
 SHORTEST_PX = 20
 
 
-def grey_thumbnail(image: Array, camera: Camera) -> tuple[Array, Camera]:
-    """An RGB image in grey, no larger than detectors need, and its camera."""
+def detect_segments(image: Array, camera: Camera, count: int) -> Array:
+    """The `count` longest segments of an RGB image, (count, 2, 2) on the plane z = 1, padded with zeros."""
     shrink = min(1.0, DETECTION_SIDE_PX / max(camera.width, camera.height))
     small = camera.resized(round(camera.width * shrink), round(camera.height * shrink))
     grey = cv2.resize(
         cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (small.width, small.height), interpolation=cv2.INTER_AREA
     )
-    return grey, small
-
-
-def detect_segments(image: Array, camera: Camera, count: int) -> Array:
-    """The `count` longest segments of an RGB image, (count, 2, 2) on the plane z = 1, padded with zeros."""
-    grey, small = grey_thumbnail(image, camera)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
     ends = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2)
     length = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)

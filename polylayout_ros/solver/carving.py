@@ -23,6 +23,7 @@ UNSEEN_GAIN = 0.02  # Per square metre: an unseen corner is more likely room tha
 WALL_COST = 0.25  # Per metre of wall that nothing has seen.
 SEEN_WALL_COST = 0.02
 CORNER_COST = 0.12
+ELBOW_ROOM = 0.32
 OUTWARD = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
@@ -48,6 +49,10 @@ def carve(sweeps: list[Sweep], taken: Callable[[Array], Array]) -> list[Outline]
     raster = Raster.around(sweeps, CELL)
     inside, outside = raster.total_votes(sweeps)
     gain = (inside - outside + UNSEEN_GAIN * DOUBT) / (inside + outside + DOUBT)
+    # A camera is in the room that it sees, unless a wall has been seen between the two.
+    x, y = raster.centres
+    for spot in {tuple(view.origin.round(1)) for view in sweeps}:
+        gain[(np.maximum(np.abs(x - spot[0]), np.abs(y - spot[1])) < ELBOW_ROOM) & (outside < DOUBT)] = 2
     gain[taken(np.stack(np.broadcast_arrays(*raster.centres), axis=-1))] = -1
     support = _wall_support(sweeps, raster)
     cost = CELL * (WALL_COST + (SEEN_WALL_COST - WALL_COST) * support)

@@ -13,6 +13,7 @@ from polylayout_ros.solver.step import LOG_SCALE_SIGMA
 from polylayout_ros.solver.topview import heights, scale_from_height, weighted_median
 
 USUAL_CEILING = 2.6  # Metres above the floor, for rooms whose ceiling no view shows.
+LOWEST_CEILING = 1.8  # Anything lower is the underside of furniture.
 USUAL_CAMERA_HEIGHT = 1.4
 NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.
 
@@ -37,7 +38,7 @@ def guess_ceilings(sights: Sequence[Sight], mounts: Mounts, floor_z: float) -> A
         rise, by_ceiling = _distance(scan, pose, CEILING)
         scale_weight = by_floor + LOG_SCALE_SIGMA**-2
         z = pose[2, 3] + rise * np.exp(log_scale * by_floor / scale_weight)
-        estimates.append((z, by_ceiling * scale_weight / (by_ceiling + scale_weight)))
+        estimates.append((z, (z > floor_z + LOWEST_CEILING) * by_ceiling * scale_weight / (by_ceiling + scale_weight)))
     usual = max(floor_z + USUAL_CEILING, poses[:, 2, 3].max() + 0.3)
     values, weights = np.array([*estimates, (usual, 1.0)]).T
     spots = poses[:, :2, 3] + poses[:, :2, 2]

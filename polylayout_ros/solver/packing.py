@@ -1,7 +1,7 @@
 """From records to the solver's tensors, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.perception.evidence import Evidence
+from polylayout_ros.perception.evidence import COLUMNS, Evidence
 from polylayout_ros.solver.problem import Views
 from polylayout_ros.solver.step import HELD, Table
 
@@ -22,7 +22,9 @@ class Sight:
 
     evidence: Evidence
     plan_from_camera: Array  # (4, 4) as reported, before any correction of the mount.
-    columns: Array  # (C,) which slices of the scan end in this room.
+    columns: Array = field(
+        default_factory=lambda: np.ones(COLUMNS, bool)
+    )  # (C,) which slices of the scan end in this room.
     mount: int = 0
     inside: bool = True  # False for a camera that looks in through a door.
 

@@ -49,7 +49,7 @@ class Placed(NamedTuple):
 
     room_from_camera: Tensor  # (V, 3, 3)
     centre: Tensor  # (V, 3)
-    mount_axes: Tensor  # (V, 3, 2) what pitch and roll turn about.
+    mount_axes: Tensor  # (V, 3, 3) columns: what pitch and roll turn about, and up.
     offsets: Tensor  # (V, 2 + W)
     rings: Rings
     log_scale: Tensor  # (V,)
@@ -82,8 +82,8 @@ def place(views: Views, rings: Rings, state: State) -> Placed:
     room_from_nominal = room_from_plan @ views.plan_from_camera
     room_from_camera = room_from_nominal @ mount_rotation(state.mounts)[views.mount]
     lift = torch.nn.functional.pad(state.mounts[views.mount, 2:], (2, 0))
-    centre = (room_from_plan @ views.centre[..., None])[..., 0] + lift
-    axes = torch.stack([room_from_nominal[..., 0], room_from_camera[..., 2]], dim=-1)
+    centre = (room_from_plan @ (views.centre + lift)[..., None])[..., 0]
+    axes = torch.stack([room_from_nominal[..., 0], room_from_camera[..., 2], room_from_plan[..., 2]], dim=-1)
     return Placed(room_from_camera, centre, axes, state.offsets[views.room], rings.select(views.room), state.log_scale)
 
 
@@ -95,8 +95,8 @@ def chain(placed: Placed, point: Tensor, gradient: Tensor, by_offset: Tensor, by
     `by_offset` (V, N, 2 + W).
     """
     by_rotation = torch.linalg.cross(gradient, point)
-    by_tilt = torch.linalg.cross(gradient, point - placed.centre[:, None]) @ placed.mount_axes
-    by_lift = -gradient[..., 2:]
+    by_tilt = torch.linalg.cross(gradient, point - placed.centre[:, None]) @ placed.mount_axes[..., :2]
+    by_lift = -gradient @ placed.mount_axes[..., 2:]
     by_scale = torch.zeros_like(by_lift) if by_scale is None else by_scale[..., None]
     return torch.cat([by_rotation, by_tilt, by_lift, by_offset, by_scale], dim=-1)
 

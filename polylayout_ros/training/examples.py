@@ -57,7 +57,9 @@ def cache_scene(folder: Path, cache: Path, recipe: Recipe, network: Network | No
     truth = (folder / TRUTH).read_bytes()
     key = hashlib.sha256(f"{folder.resolve()} {recipe.tokens}".encode() + truth).hexdigest()[:16]
     scene = Scene(
-        folder, cache / f"{key}.labels-{recipe.through_share:g}", network and cache / f"{key}.{_digest(network)}"
+        folder,
+        cache / f"{key}.labels-{recipe.through_share:g}",
+        cache / f"{key}.{_digest(network)}" if network else None,
     )
     if not scene.file.exists():
         write_atomically(scene.file, save(_labelled_images(folder, recipe)))

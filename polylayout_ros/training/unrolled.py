@@ -77,7 +77,7 @@ def _disturbed(room: Prism, cameras: np.ndarray, random: np.random.Generator) ->
     """The true room, turned and with each plane shifted, yet still round its cameras."""
     axis = random.normal(size=3)
     turn = Rotation.from_rotvec(axis / np.linalg.norm(axis) * random.uniform(0, START_TURN_RAD)).as_matrix()
-    floor_z, ceiling_z = (room.floor_z, room.ceiling_z) + random.uniform(-START_SHIFT, START_SHIFT, 2)
+    floor_z, ceiling_z = np.array([room.floor_z, room.ceiling_z]) + random.uniform(-START_SHIFT, START_SHIFT, 2)
     outline = tuple(ring + random.uniform(-START_SHIFT, START_SHIFT, len(ring)) for ring in room.outline)
     start = replace(
         room, room_from_plan=turn @ room.room_from_plan, outline=outline, floor_z=floor_z, ceiling_z=ceiling_z

@@ -1,0 +1,128 @@
+"""Timing the product beside the least that the paper's method could take: its bare encoder on the same views."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from torch.nn import functional
+
+from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.layout import Layout, Room
+from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.scene import map_scene
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.perception.network import ENCODER, PATCH
+from polylayout_ros.perception.perceiver import prepare
+from polylayout_ros.perception.weights import encoder_file
+from polylayout_ros.sources.recording import open_recording
+from polylayout_ros.synth.generate import generate
+from polylayout_ros.synth.settings import SynthSettings
+
+PAPER_TOKENS = 1225
+BASELINE_VIEWS = 20  # The encoder's time per view does not depend on how many there are.
+FIRST_SEED = 2_000_000
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds, each the median of a few runs."""
+
+    views: int
+    baseline: float
+    library: float  # map_scene, from files, with the network loaded.
+    from_pixels: float  # The same from decoded images.
+    images: float  # Decoding, resizing and line detection, on one thread.
+    network: float  # With the images' preparation, as the mapper overlaps it.
+    solve: float
+    keyframe: float  # From one more frame to the updated layout.
+    command: float  # polylayout map, from a cold start to its files.
+    command_megabytes: float  # Peak resident memory.
+
+
+def make_scene(folder: Path, rooms: int, height: int) -> Path:
+    """A building of rooms in rows, with 10 views of each. It is rendered once and kept in `folder`."""
+    side = int(np.ceil(np.sqrt(rooms)))
+    corners = np.array([[0, 0], [4.6, 0], [4.6, 3.8], [0, 3.8]])
+    plan = Layout(
+        {f"room{k}": Room(corners + np.multiply(divmod(k, side), (4.72, 3.92)), 0, 2.6) for k in range(rooms)}
+    )
+    seed, folder = FIRST_SEED + rooms, folder / f"{height}p"
+    generate("scenes", folder, seed, SynthSettings(width=height * 4 // 3), plan, "cpu")
+    return folder / str(seed)
+
+
+def measure(scene: Path, device: str, repeats: int) -> Timing:
+    mapper = Mapper(Settings.model_validate({"floor_z": 0, "device": device, "keyframes": {"queue": 10_000}}))
+    files = list(open_recording(scene, mapper.settings.source).frames)
+    decoded = [replace(frame, load_image=frame.load_image().view) for frame in files]
+
+    def offer(frames: Sequence[Frame], fresh: bool = True) -> None:
+        if fresh:
+            mapper.reset()
+        for frame in frames:
+            mapper.offer(frame)
+
+    def solved_but_one() -> None:
+        offer(decoded[1:])
+        mapper.update()
+        offer(decoded[:1], fresh=False)
+
+    def timed(work: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
+        return _median_seconds(work, before, repeats)
+
+    offer(decoded[:10])
+    mapper.update()  # Warm up.
+    return Timing(
+        len(files),
+        _baseline(decoded[:BASELINE_VIEWS], mapper.device, repeats) * len(files),
+        timed(lambda: map_scene(scene, 0, device)),
+        timed(mapper.update, lambda: offer(decoded)),
+        timed(lambda: [prepare(frame, mapper.settings.network) for frame in files]),
+        timed(mapper.perceive, lambda: offer(files)),
+        timed(mapper.update, lambda: (offer(decoded), mapper.perceive())),  # type: ignore[func-returns-value]
+        timed(mapper.update, solved_but_one),
+        *_command(scene, device),
+    )
+
+
+def _median_seconds(work: Callable[[], object], before: Callable[[], object], repeats: int) -> float:
+    seconds = []
+    for _ in range(repeats):
+        before()
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(seconds))
+
+
+@torch.inference_mode()
+def _baseline(frames: Sequence[Frame], device: torch.device, repeats: int) -> float:
+    """Seconds a view, in float32, for images that are already resized and on the device."""
+    overlay = {"file": str(encoder_file())}
+    encoder = timm.create_model(ENCODER, pretrained=True, pretrained_cfg_overlay=overlay, dynamic_img_size=True)
+    encoder = encoder.to(device).eval()
+    aspect = frames[0].camera.width / frames[0].camera.height
+    size = [PATCH * int((PAPER_TOKENS * ratio) ** 0.5) for ratio in (1 / aspect, aspect)]
+    pixels = torch.as_tensor(np.stack([frame.load_image() for frame in frames]), device=device)
+    images = functional.interpolate(pixels.permute(0, 3, 1, 2) / 255, size, mode="bilinear", antialias=True)
+    batches = images.split(len(images) if device.type == "cuda" else 2)  # Whichever is quickest there.
+    # Reading a value waits for a GPU to finish.
+    encoder(batches[0]).sum().item()
+    return _median_seconds(lambda: [encoder(b).sum().item() for b in batches], lambda: None, repeats) / len(frames)
+
+
+def _command(scene: Path, device: str) -> tuple[float, float]:
+    arguments = ["map", str(scene), "--floor-z", "0", "--device", device, "--out", str(scene.with_suffix(".out"))]
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "polylayout_ros", *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
+    return time.perf_counter() - started, usage.ru_maxrss / 1024

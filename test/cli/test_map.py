@@ -1,0 +1,143 @@
+"""The command and map_scene, with the real network."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from polylayout_ros import map_scene
+from polylayout_ros.cli.main import main
+from polylayout_ros.errors import InputError
+from polylayout_ros.evaluation.scores import score, summarise
+from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.geometry.poses import rigid
+from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.scene import map_recording
+from polylayout_ros.mapping.settings import Settings, read_settings
+from polylayout_ros.sources.recording import open_recording
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def polylayout(monkeypatch, capsys):
+    """Run the command in this process; returns what it printed, or its error line."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["polylayout", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    return run
+
+
+def scores(layout, scene):
+    return summarise([score(layout, read_layout(scene / "truth.json"))])
+
+
+def test_photographs_give_the_four_files_and_a_summary(polylayout, photo_scene, tmp_path):
+    printed = polylayout("map", photo_scene, "--out", tmp_path, "--floor-z", 0)
+    assert {path.name for path in tmp_path.iterdir()} == {"layout.json", "map.yaml", "map.pgm", "plan.png"}
+    assert scores(read_layout(tmp_path / "layout.json"), photo_scene)["iou"] > 95
+    assert (cv2.imread(str(tmp_path / "map.pgm"), 0) == 254).sum() * 0.05**2 == pytest.approx(20, rel=0.1)
+    assert "study" in printed
+    assert "Floor: given" in printed
+
+
+def test_the_demo_drive_needs_no_labels():
+    result = scores(map_scene(ROOT / "demo/drive/bag"), ROOT / "demo/drive")
+    assert result["iou"] > 90
+    assert (result["room_f1"], result["false_openings"]) == (100, 0)
+
+
+def in_another_world(scene, world_from_true, unit=1.0, **settings):
+    settings = Settings(**settings)
+    recording = open_recording(scene, settings.source)
+    poses = [world_from_true @ frame.world_from_camera for frame in recording.frames]
+    frames = [
+        replace(frame, world_from_camera=rigid(pose[:3, :3], pose[:3, 3] / unit))
+        for frame, pose in zip(recording.frames, poses, strict=True)
+    ]
+    layout = map_recording(replace(recording, frames=frames), Mapper(settings)).layout
+    true_from_world = np.linalg.inv(world_from_true) @ np.diag([unit, unit, unit, 1])
+    return replace(layout, world_from_plan=true_from_world @ layout.world_from_plan)
+
+
+def test_gravity_and_the_floor_are_found_in_a_world_of_any_orientation(photo_scene):
+    assert np.array_equal(map_scene(photo_scene).world_from_plan, np.eye(4))
+    layout = in_another_world(photo_scene, rigid(Rotation.from_rotvec([1.9, -0.7, 0.4]).as_matrix(), [3, -8, 5]))
+    assert layout.world_from_plan[2, 2] > np.cos(np.radians(0.5))
+    assert scores(layout, photo_scene)["iou"] > 93
+
+
+def test_a_model_with_no_scale_is_refused_until_a_height_is_given(photo_scene):
+    with pytest.raises(InputError, match=r"not in metres.*--camera-height"):
+        in_another_world(photo_scene, np.eye(4), unit=3.0)
+    for height in ({"camera_height": 1.5}, {"ceiling_height": 2.6}):
+        (room,) = in_another_world(photo_scene, np.eye(4), unit=3.0, **height).rooms.values()
+        assert room.shape.area == pytest.approx(20, rel=0.06)
+
+
+def test_eval_scores_a_scene_and_its_ablations(polylayout, photo_scene, tmp_path):
+    (tmp_path / "rows.yaml").write_text("one step: {steps: 1, edge_weight: 1}\n")
+    printed = polylayout("eval", photo_scene, "--floor-z", 0, "--out", tmp_path, "--ablations", tmp_path / "rows.yaml")
+    means = json.loads((tmp_path / "scores.json").read_text())["means"]
+    assert means["default"]["paper_iou"] > 95
+    assert means["one step"]["paper_iou"] != means["default"]["paper_iou"]
+    assert "| one step |" in printed
+    assert f"{means['default']['iou']:.2f}" in polylayout("eval", photo_scene, "--layouts", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("solver: {stepz: 3}", "solver.stepz: unknown key"),
+        ("floor_z: low", "floor_z: Input should be a valid number"),
+        ("floor_z: 1.6", "a camera is at z = 1.50"),
+        ("floor_z: 0\ncamera_height: 1.5", "only one of"),
+        ("- 1", "key: value"),
+        ("solver: 3\nsolver.steps: 2", "solver"),
+    ],
+)
+def test_a_bad_config_gets_one_line(polylayout, photo_scene, tmp_path, config, cause):
+    (tmp_path / "config.yaml").write_text(config)
+    error = polylayout("map", photo_scene, "--out", tmp_path, "--config", tmp_path / "config.yaml")
+    assert error.startswith("error: ")
+    assert cause in error
+    assert "\n" not in error
+
+
+def test_missing_and_broken_input_gets_one_line(polylayout, photo_scene, tmp_path):
+    assert "does not exist" in polylayout("map", tmp_path / "nothing", "--out", tmp_path)
+    scene = shutil.copytree(photo_scene, tmp_path / "scene")
+    (scene / "images/0003.jpg").write_bytes(b"not a picture")
+    assert "0003.jpg" in polylayout("map", scene, "--out", tmp_path / "out")
+
+
+def test_the_nodes_parameter_file_and_dotted_keys_are_read(tmp_path):
+    assert read_settings(ROOT / "config/mapping.yaml") == Settings()
+    (tmp_path / "dotted.yaml").write_text("solver.steps: 7\nsolver:\n  split: true\n")
+    solver = read_settings(tmp_path / "dotted.yaml").solver
+    assert (solver.steps, solver.split) == (7, True)
+
+
+def test_help_imports_nothing_heavy():
+    check = "import sys, polylayout_ros.cli.main; print({'numpy', 'torch', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"
+
+
+def test_with_no_encoder_and_no_network_the_error_names_the_cure(photo_scene, tmp_path):
+    offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-m", "polylayout_ros", "map", photo_scene, "--out", tmp_path]
+    done = subprocess.run(command, env=offline, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.splitlines() == ["error: cannot download the encoder: run `polylayout fetch` once while online"]

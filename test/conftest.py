@@ -1,0 +1,17 @@
+import pytest
+
+from polylayout_ros.geometry.layout import Layout
+
+
+@pytest.fixture(scope="session")
+def photo_scene(tmp_path_factory):
+    """One furnished room of 5 x 4 x 2.6 m in ten rendered photographs, with its truth. Do not change it."""
+    from ideal_world import box
+
+    from polylayout_ros.synth.generate import generate
+    from polylayout_ros.synth.settings import SynthSettings
+
+    folder = tmp_path_factory.mktemp("scenes")
+    plan = Layout({"study": box(0, 0, 5, 4, 2.6)})
+    generate("scenes", folder, 1_000_003, SynthSettings(camera_height=1.5), plan, "cpu")
+    return folder / "1000003"

@@ -1,0 +1,132 @@
+"""Buildings seen by a perfect network, for testing the geometry apart from perception.
+
+The evidence is computed from the true layout, by the code that makes training labels.
+"""
+
+import numpy as np
+import shapely
+import torch
+from torch.nn import functional
+
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.layout import Door, Layout, Room
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
+from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.perception.evidence import Evidence
+from polylayout_ros.perception.network import DOORWAY, Prediction
+from polylayout_ros.perception.perceiver import Look
+from polylayout_ros.perception.scanning import scan_prediction
+from polylayout_ros.training.labels import label_image, room_of
+
+CAMERA = Camera(640, 480, 400, 400, 319.5, 239.5)
+BASE_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
+ROWS, COLUMNS = 72, 96
+
+
+def box(left, bottom, right, top, ceiling_z=2.5):
+    return Room(np.array([[left, bottom], [right, bottom], [right, top], [left, top]], float), 0.0, ceiling_z)
+
+
+def two_rooms(ceilings=(2.5, 2.5)):
+    """Two rooms of 4 x 3 m, with a wall of 0.12 m and a door of 0.8 m between them."""
+    rooms = {"a": box(0, 0, 4, 3, ceilings[0]), "b": box(4.12, 0, 8.12, 3, ceilings[1])}
+    return Layout(rooms, (Door(("a", "b"), np.array([[4.06, 1.1], [4.06, 1.9]])),))
+
+
+def base_pose(x, y, yaw, z=0.0):
+    return rigid(yaw_rotation(yaw), [x, y, z])
+
+
+def camera_pose(x, y, yaw, height=1.0, pitch=0.0):
+    cos, sin = np.cos(pitch), np.sin(pitch)
+    return base_pose(x, y, yaw, height) @ rigid(BASE_FROM_OPTICAL @ [[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+
+
+def spin(x, y, count=12):
+    return [(x, y, yaw) for yaw in np.arange(count) * 2 * np.pi / count]
+
+
+def line(start, end, step=0.2):
+    yaw = np.arctan2(end[1] - start[1], end[0] - start[0])
+    count = int(np.hypot(*np.subtract(end, start)) / step) + 2
+    return [(x, y, yaw) for x, y in np.linspace(start, end, count)]
+
+
+TOUR = spin(2, 1.5) + line((2, 1.5), (6, 1.5)) + spin(6, 1.5)
+
+
+def evidence(truth, pose, reported=None):
+    """What a perfect network makes of the view from `pose`, if it is told that the camera is tilted as `reported`."""
+    reported = pose if reported is None else reported
+    prisms = {name: Prism.of(room) for name, room in truth.rooms.items()}
+    room = room_of(prisms, pose)
+    blank = np.zeros((ROWS, COLUMNS), np.uint8)
+    labels = label_image(prisms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0.7)
+    facing, log_depth = labels.facing.float(), labels.log_depth.float()
+    prediction = Prediction(
+        (labels.face.float() * 0.9 + 0.05).log()[None] - 20 * (labels.face == 0),
+        torch.stack([facing.cos(), facing.sin()])[None],
+        log_depth[None, None],
+        torch.full((1, 1, ROWS, COLUMNS), -4.0),
+        torch.zeros(0),
+        (),
+    )
+    rotation, intrinsics = (
+        torch.tensor(a[None]).float() for a in (level_from_camera(reported), CAMERA.unit_intrinsics)
+    )
+    (scan,) = scan_prediction(prediction, rotation, intrinsics)
+
+    points = (
+        pose[:3, 3] + CAMERA.resized(COLUMNS, ROWS).pixel_rays() @ pose[:3, :3].T * log_depth.exp().numpy()[..., None]
+    )
+    gaps = shapely.MultiLineString([door.ends for door in truth.doors]).buffer(0.15, cap_style="flat")
+    doorway = (
+        shapely.contains_xy(gaps, points[..., 0], points[..., 1])
+        & (points[..., 2] < 2)
+        & (labels.face[2] > 0.5).numpy()
+    )
+    seen = functional.one_hot(torch.tensor(doorway * DOORWAY), 5).permute(2, 0, 1).numpy().astype(np.uint8) * 255
+    return Evidence(CAMERA.unit_intrinsics, scan, segments(prisms[room].room_from_plan, pose), seen, maps(labels))
+
+
+def segments(room_from_world, pose):
+    """Thirty short lines along the room's axes, here and there in front of the camera."""
+    random = np.random.default_rng(0)
+    starts = random.uniform([-1.2, -1, 2.5], [1.2, 1, 4], (30, 3))
+    ends = np.stack([starts, starts + 0.7 * np.tile(room_from_world @ pose[:3, :3], (10, 1))], axis=1)
+    return (ends[..., :2] / ends[..., 2:]).astype(np.float32)
+
+
+def maps(labels):
+    """Edge maps that are right, beside features that say nothing."""
+    scales = []
+    for stride in (4, 2, 1):
+        edge = (functional.avg_pool2d(labels.edge_distance.float()[None], stride) / (3 * stride)).clamp_max(1)
+        scales.append(torch.cat([torch.ones_like(edge)] * 2 + [edge, torch.ones_like(edge)]).half().numpy())
+    return tuple(scales)
+
+
+class IdealMapper(Mapper):
+    """A real Mapper whose frames carry, in place of an image, the pose that they were really taken from."""
+
+    def __init__(self, truth, height=1.0, **settings):
+        super().__init__(Settings.model_validate({"device": "cpu", "keyframes": {"queue": 999}} | settings))
+        self.height, self.clock = height, 0.0
+        self.perceiver.look = lambda frames: [
+            Look(evidence(truth, frame.load_image(), frame.world_from_camera), np.eye(4)) for frame in frames
+        ]
+
+    def drive(self, poses, reported_from_true=None, world_from_odom=None, room=None, pitch_error=0.0):
+        """Offer a frame at each true (x, y, yaw), half a second apart."""
+        for x, y, yaw in poses:
+            error = np.eye(4) if reported_from_true is None else reported_from_true
+            true, base = camera_pose(x, y, yaw, self.height, pitch_error), error @ base_pose(x, y, yaw)
+            self.clock += 0.5
+            pose = error @ camera_pose(x, y, yaw, self.height)
+            self.offer(
+                Frame("view", CAMERA, pose, true.copy, room, self.clock, "camera", base, base[2, 3], world_from_odom)
+            )
+        return self

@@ -1,0 +1,64 @@
+"""What a GPU needs of the numeric core, checked without one.
+
+Tensors on torch's `meta` device have a shape but no values, so any read by the host, any shape that depends on the
+data, and any stray CPU tensor is an error there.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from ideal_world import camera_pose, evidence, two_rooms
+
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.raycast import Rings
+from polylayout_ros.perception.network import Decoder
+from polylayout_ros.solver.contacts import find_contacts
+from polylayout_ros.solver.costs.features import Samples
+from polylayout_ros.solver.orientation import Mounts
+from polylayout_ros.solver.packing import Groups, Sight, make_table, pack_offsets, pack_views, tensor
+from polylayout_ros.solver.problem import State
+from polylayout_ros.solver.settings import SolverSettings
+from polylayout_ros.solver.solve import Context, solve
+from polylayout_ros.solver.step import Problem, lm_step
+
+META = torch.device("meta")
+EVERY_COST = SolverSettings(feature_weight=1, edge_weight=1, perimeter_weight=1e-4)
+ROOMS = [Prism.of(room) for room in two_rooms().rooms.values()]
+
+
+def sights():
+    poses = [[camera_pose(x, 1.5, yaw, 1.4) for yaw in (0.5, 3.5)] for x in (2, 6)]
+    return [[Sight(evidence(two_rooms(), pose), pose) for pose in room] for room in poses]
+
+
+def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
+    shared = np.zeros(2, int)
+    problem = Problem(
+        pack_views(sights(), np.zeros(3), META, with_maps=True),
+        Rings.of([room.outline for room in ROOMS], META),
+        make_table([4, 4], Groups(shared, shared, shared), np.ones((1, 3), bool), True, META),
+        EVERY_COST,
+        torch.ones(3, 6, device=META),
+        Mounts.exact().prior(np.zeros((2, 3)), np.zeros((2, 3)), META),
+        find_contacts(ROOMS, [], META),
+    )
+    zeros = [torch.zeros(shape, device=META) for shape in [(1, 3), (4,), (4, 8, 3), (4, 8, 2), (4, 1)]]
+    state = State(tensor([room.room_from_plan for room in ROOMS], META), pack_offsets(ROOMS, META), *zeros[:2])
+    after = lm_step(problem, state, 0, Samples(*zeros[2:4], zeros[4].long()))
+    assert [(part.shape, part.device) for part in after] == [(part.shape, META) for part in state]
+
+
+def test_the_decoder_stays_on_its_device():
+    inputs = [torch.zeros(shape, device=META) for shape in [(2, 48, 1152), (2, 3, 84, 112), (2, 3, 3), (2, 4)]]
+    assert Decoder().to(META)(*inputs).face.shape == (2, 3, 48, 64)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_and_a_cpu_agree():
+    context = Context(floor_is_known=True)
+    on_cpu, on_gpu = (
+        solve(ROOMS, sights(), EVERY_COST, replace(context, device=torch.device(d)))[0] for d in ("cpu", "cuda")
+    )
+    assert all(a.prism.shape.hausdorff_distance(b.prism.shape) < 0.02 for a, b in zip(on_cpu, on_gpu, strict=True))
