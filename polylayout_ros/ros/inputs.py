@@ -116,7 +116,7 @@ class Inputs:
         rooms, slam_map, path = map(self._node.resolve_topic_name, ["rooms", "~/slam_map", "~/corrected_path"])
         return [
             [
-                Option(rooms, OccupancyGrid, partial(self._on_placed, "room grid", self._set_regions)),
+                Option(rooms, OccupancyGrid, self._on_room_grid),
                 Option(rooms, String, self._on_current_room),
                 Option(rooms, Int32, self._on_current_room),
             ],
@@ -161,6 +161,10 @@ class Inputs:
     def _on_current_room(self, message: String | Int32) -> None:
         self._poll()
         self._labels.announce(message.data)
+
+    def _on_room_grid(self, message: OccupancyGrid) -> None:
+        self._labels.announce("")  # The grid replaces any current room.
+        self._on_placed("room grid", self._set_regions, message)
 
     def _on_placed(self, name: str, job: Callable[[Any, Array], None], message: OccupancyGrid | Path) -> None:
         self._unplaced[name] = message, job

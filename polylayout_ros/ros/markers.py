@@ -1,7 +1,6 @@
 """A layout as RViz markers. Seen walls are solid; a guessed wall is a faint sheet on a dashed line."""
 
 import colorsys
-import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -39,8 +38,8 @@ def marker_array(layout: Layout, header: Header) -> MarkerArray:
 
 def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
     room = layout.rooms[room_id]
-    # From the id, so that a room keeps its colour; the golden ratio sets similar ids far apart.
-    rgb = colorsys.hsv_to_rgb(zlib.crc32(room_id.encode()) * 0.618034 % 1, 0.5, 0.95)
+    # From the id, so that a room keeps its colour; the golden ratio sets consecutive ids far apart.
+    rgb = colorsys.hsv_to_rgb(sum(room_id.encode()) * 0.618034 % 1, 0.5, 0.95)
     walls = room.walls
     seen = np.array([wall.is_seen for wall in room.quality] or [True] * len(walls))
     contradicted = np.array([wall.contradicted for wall in room.quality] or [False] * len(walls))

@@ -59,20 +59,16 @@ class Parts:
 
 class MapperNode(LifecycleNode):
     def __init__(self) -> None:
-        # Declaring every override, known or not, is what lets a misspelt key be refused.
-        super().__init__("polylayout", automatically_declare_parameters_from_overrides=True)
+        super().__init__("polylayout")
         self._parts: Parts | None = None
         for name, default, description in parameters_of(AllSettings()):
             # Dynamic typing admits 0 for 0.0, and no value for None; the settings check the type.
-            descriptor = ParameterDescriptor(description=description, dynamic_typing=True)
-            if self.has_parameter(name):
-                self.set_descriptor(name, descriptor)
-            else:
-                self.declare_parameter(name, default, descriptor)
+            self.declare_parameter(name, default, ParameterDescriptor(description=description, dynamic_typing=True))
         self.add_on_set_parameters_callback(self._vet)
 
     def settings(self, changes: list[Parameter] | None = None) -> AllSettings:
-        values = {name: self.get_parameter(name).value for name in self.get_parameters_by_prefix("")}
+        # rclpy ignores an override that was not declared, but a misspelt key must be refused.
+        values = {name: each.value for name, each in (self._parameter_overrides | self._parameters).items()}
         return settings_from(values | {change.name: change.value for change in changes or []})
 
     def close(self, timeout: float | None = SAVE_TIMEOUT) -> bool:

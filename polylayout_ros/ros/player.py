@@ -62,9 +62,7 @@ class Player:
                         self._publishers["rooms"].publish(String(data=labels[images] or ""))
                     images += 1
                 self._publishers[connection.topic].publish(bytes(data))
-        for publisher in self._publishers.values():
-            publisher.wait_for_all_acked(Duration(seconds=5))
-        time.sleep(DELIVERY)
+        self._withdraw()
 
     def call(self, name: str, service_type: Any, **fields: Any) -> Any:
         """Call one of the node's services, and return its response if it succeeded."""
@@ -81,7 +79,7 @@ class Player:
     def _advertise(self, types: dict[str, str], with_rooms: bool) -> None:
         """Create the publishers, and wait until the node listens to TF, to a camera and to the rooms."""
         types = types | ({"rooms": "std_msgs/msg/String"} if with_rooms else {})
-        for topic in types.keys() - self._publishers.keys():
+        for topic in types:
             package, _, name = types[topic].split("/")
             message_type = getattr(importlib.import_module(f"{package}.msg"), name)
             qos = profile(100, latched=topic.endswith("tf_static"))
@@ -90,6 +88,13 @@ class Player:
         for topics in [cameras] + [[topic] for topic in ("/tf", "/tf_static", "rooms") if topic in types]:
             self._wait(partial(self._is_heard, topics), f"a subscriber to {' or '.join(topics)}")
         time.sleep(DELIVERY)
+
+    def _withdraw(self) -> None:
+        for publisher in self._publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=5))
+        time.sleep(DELIVERY)
+        while self._publishers:
+            self._node.destroy_publisher(self._publishers.popitem()[1])
 
     def _is_heard(self, topics: list[str]) -> bool:
         return any(self._publishers[topic].get_subscription_count() for topic in topics)

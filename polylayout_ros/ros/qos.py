@@ -60,7 +60,10 @@ class MatchedSubscription:
         best = max(matches, key=lambda match: match.reliable, default=self.match)
         if best is None or best == self.match:
             return
-        self.close()
+        if self.match is not None:
+            # DDS allows a process one type for each topic, so the old one must be gone before the next refresh.
+            self.close()
+            return
         self.match, option = best, best.option
         qos = profile(self._depth, best.reliable, best.latched)
         self._subscription = self._node.create_subscription(option.message_type, option.topic, option.callback, qos)

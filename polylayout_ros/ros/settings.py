@@ -60,7 +60,7 @@ def settings_from(parameters: Mapping[str, Any]) -> AllSettings:
     nested: dict[str, Any] = {}
     for name, value in parameters.items():
         *groups, field = name.split(".")
-        if name.startswith(ROS_OWN) or value is None:
+        if name.startswith(ROS_OWN) or value in (None, "null"):  # ROS reads a file's null as text.
             continue
         if name not in known:
             raise InputError(f"parameters: {name}: unknown key")

@@ -32,6 +32,8 @@ CALIBRATION = CameraInfo(width=64, height=48, k=[50.0, 0.0, 31.5, 0.0, 50.0, 23.
 PARAMETERS = {
     "source.image_topics": "[camera/image_raw, rear/image_raw]",
     "source.max_tf_wait": 1,
+    "source.tf_topics": "[]",
+    "floor_z": "null",
     "device": "cpu",
     "keyframes.queue": 16,
     "node.silence_timeout": 1,

@@ -4,6 +4,7 @@ import array
 import json
 import signal
 import subprocess
+from functools import partial
 from types import SimpleNamespace
 
 import cv2
@@ -11,11 +12,13 @@ import numpy as np
 import pytest
 import shapely
 from floor_plans import centres, index, reachable, value_at
+from shapely.affinity import translate
 
 pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built and sourced: run `make ros-test`")
 
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
+from rclpy.time import Time
 from ros_harness import DRIVE, grid_of, node_command, points_of, running_node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
@@ -25,9 +28,12 @@ from visualization_msgs.msg import MarkerArray
 from polylayout_ros import msg, srv
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.ros.messages import grid_message
+from polylayout_ros.mapping.raster import area_mask
+from polylayout_ros.ros.messages import grid_message, planar_pose
 from polylayout_ros.ros.player import Player
-from polylayout_ros.ros.qos import profile
+from polylayout_ros.ros.qos import LATCHED, profile
+from polylayout_ros.sources.recording import open_recording
+from polylayout_ros.sources.settings import SourceSettings
 
 MAP = Header(frame_id="map")
 RATE = 10
@@ -68,7 +74,7 @@ def mapped(probe, player):
 
 def outlines(probe):
     rooms = probe.latched("layout", msg.Layout).rooms
-    return {room.name: shapely.Polygon(points_of(room.outline.points)[:, :2]) for room in rooms}
+    return {room.name or room.id: shapely.Polygon(points_of(room.outline.points)[:, :2]) for room in rooms}
 
 
 def iou(one, other):
@@ -137,6 +143,27 @@ def test_the_map_files_match_the_topics(mapped, folder):
     assert not mapped.call("write_files", srv.UsePath, path=str(folder / "new/out/plan.png/below")).success
 
 
+def test_the_rooms_follow_a_corrected_path(mapped):
+    before = outlines(mapped)
+    frames = list(open_recording(DRIVE / "bag", SourceSettings()).frames)
+    publisher = mapped.advertise("polylayout/corrected_path", Path)
+
+    def have_moved(shift):
+        after = outlines(mapped)
+        return all(iou(after[name], translate(shape, shift)) > 0.85 for name, shape in before.items())
+
+    for shift in (1, 0):
+        path = Path(header=MAP)
+        for frame in frames:
+            (cos, _, _, x), (sin, _, _, y) = frame.world_from_base[:2]
+            header = Header(stamp=Time(seconds=frame.stamp).to_msg())
+            path.poses.append(PoseStamped(header=header, pose=planar_pose(x + shift, y, 0, np.arctan2(sin, cos))))
+        publisher.publish(path)
+        mapped.wait(partial(have_moved, shift))
+        assert outlines(mapped).keys() == before.keys()
+    mapped.destroy_publisher(publisher)
+
+
 def test_a_looping_bag_adds_no_room_or_door(mapped, player, truth):
     before = mapped.latched("layout", msg.Layout)
     player.play(DRIVE / "bag", 2 * RATE, DRIVE / "room_per_frame.json", wait=True)
@@ -154,6 +181,7 @@ def test_a_corrected_path_whose_stamps_are_all_equal_is_reported(mapped):
     mapped.wait_to_be_told("poses share a stamp")
     publisher.publish(Path(header=MAP))
     mapped.wait(lambda: "poses share a stamp" not in mapped.status()["message"])
+    mapped.destroy_publisher(publisher)
 
 
 def test_a_slam_map_adds_its_obstacles(mapped, truth):
@@ -169,8 +197,9 @@ def test_a_slam_map_adds_its_obstacles(mapped, truth):
     mapped.wait(lambda: value_at(grid_of(plans[-1]), (x, y)) == 0)
 
 
-def test_rooms_are_edited_and_a_load_undoes_it(mapped, truth, folder):
-    before, name = outlines(mapped), truth.labels[0]
+def test_rooms_are_edited_and_a_load_undoes_it(mapped, folder):
+    before = outlines(mapped)
+    name = max(before)
     assert mapped.call("save", srv.UsePath, path=str(folder / "before.map")).success
     assert mapped.call("rename_room", srv.RenameRoom, room=name, name="Küche").success
     assert mapped.call("freeze_room", srv.FreezeRoom, room="küche").success
@@ -201,9 +230,29 @@ def test_a_paused_node_ignores_images(mapped, player):
     assert mapped.call("pause", SetBool, data=False).success
 
 
-def test_the_map_is_saved_on_sigterm_and_resumed_and_a_damaged_one_is_left_alone(mapped, truth, folder):
+def test_a_label_grid_decides_the_rooms(mapped, player, truth):
+    def merged(names):
+        padded = shapely.union_all([truth.rooms[name].buffer(0.2, join_style="mitre") for name in names])
+        return padded.buffer(-0.2, join_style="mitre")
+
+    joined = set(truth.doors[0].rooms)
+    areas = {31: merged(joined), 77: merged(truth.rooms.keys() - joined)}
+    labels = grid_of(mapped.latched("floor_plan", OccupancyGrid))
+    labels.cells[:] = 0
+    for label, area in areas.items():
+        labels.cells[area_mask(labels, area)] = label
+    assert mapped.call("reset", Trigger).success
+    mapped.create_publisher(OccupancyGrid, "rooms", LATCHED).publish(grid_message(labels, MAP, 0))
+    player.play(DRIVE / "bag", 2 * RATE, wait=True)
+    player.call("update", Trigger)
+    found = outlines(mapped).values()
+    assert len(found) == 2
+    assert all(max(iou(room, area) for room in found) > 0.7 for area in areas.values())
+
+
+def test_the_map_is_saved_on_sigterm_and_resumed_and_a_damaged_one_is_left_alone(mapped, folder):
     map_file = folder / "maps/home.map"
-    assert mapped.call("rename_room", srv.RenameRoom, room=truth.labels[0], name="last edit").success
+    assert mapped.call("rename_room", srv.RenameRoom, room=max(outlines(mapped)), name="last edit").success
     before, plan = outlines(mapped), mapped.latched("floor_plan", OccupancyGrid)
     assert mapped.stop(signal.SIGTERM) == 0
 
