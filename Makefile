@@ -7,6 +7,8 @@ TORCH ?= torch==2.14.1 torchvision==0.29.1
 ifeq ($(ROS),kilted)
 export POLYLAYOUT_VENV ?= $(HOME)/.cache/polylayout/venv-kilted
 endif
+# The pytest plugins of an installed ROS are written for its own, older pytest.
+export PYTEST_DISABLE_PLUGIN_AUTOLOAD = 1
 IN_ENV := source scripts/env.sh &&
 
 .PHONY: demo test lint ros-test setup

@@ -119,8 +119,10 @@ class Session:
             self._map_file.rename(aside)
             self._logger.info(f"the earlier map is now {aside}")
         self.problems.pop("solve", None)
-        self._unsaved, self._next_autosave = True, 0.0
+        self._unsaved = True
+        self._autosave()
         self.update()
+        self._plan = None  # The old plan has been wiped, and the new one need not keep its bounds.
 
     def set_slam_grid(self, grid: Grid, world_from_grid: Array) -> None:
         self._slam = grid, world_from_grid

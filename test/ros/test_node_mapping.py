@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import shapely
 from floor_plans import centres, index, reachable, value_at
-from shapely.affinity import translate
+from shapely.affinity import scale, translate
 
 pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built and sourced: run `make ros-test`")
 
@@ -230,13 +230,10 @@ def test_a_paused_node_ignores_images(mapped, player):
     assert mapped.call("pause", SetBool, data=False).success
 
 
-def test_a_label_grid_decides_the_rooms(mapped, player, truth):
-    def merged(names):
-        padded = shapely.union_all([truth.rooms[name].buffer(0.2, join_style="mitre") for name in names])
-        return padded.buffer(-0.2, join_style="mitre")
-
-    joined = set(truth.doors[0].rooms)
-    areas = {31: merged(joined), 77: merged(truth.rooms.keys() - joined)}
+def test_a_label_grid_divides_a_room_where_there_is_no_wall(mapped, player, truth):
+    first, *others = sorted(truth.rooms.values(), key=lambda shape: shape.distance(shapely.Point(truth.path[0])))
+    near_door = first.intersection(scale(shapely.LineString(truth.doors[0].ends), 20, 20).buffer(1.7))
+    areas = dict(enumerate([near_door, first - near_door, *others], start=31))
     labels = grid_of(mapped.latched("floor_plan", OccupancyGrid))
     labels.cells[:] = 0
     for label, area in areas.items():
@@ -246,8 +243,8 @@ def test_a_label_grid_decides_the_rooms(mapped, player, truth):
     player.play(DRIVE / "bag", 2 * RATE, wait=True)
     player.call("update", Trigger)
     found = outlines(mapped).values()
-    assert len(found) == 2
-    assert all(max(iou(room, area) for room in found) > 0.7 for area in areas.values())
+    assert len(found) == len(truth.rooms) + 1
+    assert all(max(iou(room, area) for room in found) > 0.5 for area in areas.values())
 
 
 def test_the_map_is_saved_on_sigterm_and_resumed_and_a_damaged_one_is_left_alone(mapped, folder):
