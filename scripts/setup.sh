@@ -38,7 +38,8 @@ fi
 wanted=$({ echo "$POLYLAYOUT_CHECKOUT" "$@"; cat setup.py scripts/ros_wheels/*.txt; } | cksum)
 if [ "$(cat "$venv/installed.txt" 2>/dev/null)" != "$wanted" ]; then
   echo "Installing Python packages into $venv (several GB the first time)"
-  pip install --quiet --disable-pip-version-check "$@" "${requirements[@]}" -e ".[dev,synth]"
+  # With the workspace on its path, pip would take the colcon install for an old version and remove it.
+  env -u PYTHONPATH pip install --quiet --disable-pip-version-check "$@" "${requirements[@]}" -e ".[dev,synth]"
   if [ "$ros" != sourced ]; then
     # The wheels' CMake exports name include folders of the machine that built them.
     sed -i 's|"/opt/python/[^"]*"|""|g' "$venv"/share/*/cmake/*__rosidl_generator_pyExport.cmake
