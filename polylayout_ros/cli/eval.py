@@ -57,7 +57,10 @@ def command(
         for variant, samples in _scored(scene, found, settings).items():
             results.setdefault(variant, {})[str(scene)] = samples
         row = summarise([results[DEFAULT][str(scene)]])
-        print(f"{scene.name}: IoU {row['iou']:.1f}, wall recall {row['wall_recall']:.0f}", flush=True)
+        brief = [
+            f"{name} {_formatted(name, row[name])}" for name in ("iou", "wall_recall", "wall_error") if name in row
+        ]
+        print(f"{scene.name}: {', '.join(brief)}", flush=True)
 
     summaries = {variant: summarise(by_scene.values()) for variant, by_scene in results.items()}
     for name, value in summaries[DEFAULT].items():

@@ -56,9 +56,8 @@ def _volume_iou(a: Sequence[Room], b: Sequence[Room]) -> float:
 
 
 def _is_recalled(wall: Array, room: Room, found: Sequence[Room]) -> bool:
-    height = room.ceiling_z - room.floor_z
-    xy = wall[0] + np.outer(cell_centres(np.linalg.norm(wall[1] - wall[0])), wall[1] - wall[0])
-    points = np.dstack(np.broadcast_arrays(xy[:, :1], xy[:, 1:], room.floor_z + height * cell_centres(height)))
+    xy, z = cell_centres(*wall), cell_centres(*np.array([[room.floor_z], [room.ceiling_z]]))
+    points = np.dstack(np.broadcast_arrays(xy[:, :1], xy[:, 1:], z.T))
     return bool(np.mean(_distance(points.reshape(-1, 3), found) < NEAR) > 0.9)
 
 
@@ -92,7 +91,7 @@ def _surface_points(rooms: Sequence[Room]) -> Array:
 
 
 def _render(rooms: Sequence[Room], origin: Array, rays: Array) -> tuple[Array, Array]:
-    """Depth (N,) and outward normal (N, 3) of the first face that each ray meets from inside. Walls may be at any angle."""
+    """Depth (N,) and outward normal (N, 3) of the first face, at any angle, that each ray meets from inside."""
     depths, normals = [], []
     with np.errstate(divide="ignore", invalid="ignore"):
         for room in rooms:

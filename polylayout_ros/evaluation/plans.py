@@ -35,13 +35,19 @@ def room_scores(layout: Layout, truth: Layout) -> Samples:
         "iou": [sum(_iou(t, f) for t, f in pairs) / len(true)],
         "floor_iou": [sum(overlap[match] for match in matches) / len(true)],
         "wall_recall": [sum(sum(_walls_near(t, f)) for t, f in pairs) / sum(len(room.walls) for room in true)],
-        "wall_precision": [float(np.mean([hit for t, f in pairs for hit in _walls_near(f, t)] or [0]))],
+        "wall_precision": [float(np.mean([hit for t, f in pairs for hit in _walls_near(f, t)] or [False]))],
         "overlap": [1 - shapely.union_all([room.shape for room in found]).area / area if area else 0],
         "room_recall": [1.0] * len(right) + [0.0] * (len(true) - len(right)),
         "room_precision": [f in right for f in judged],
         "wall_error": [error for own, _ in errors for error in own],
         "within_two_sigma": [hit for own, sigma in errors if len(sigma) for hit in own <= 2 * sigma],
     }
+
+
+def partial_wall_errors(layout: Layout, truth: Layout) -> list[float]:
+    """From the middle of each true wall to the nearest found wall of any room."""
+    walls = shapely.union_all([room.shape.boundary for room in layout.rooms.values()])
+    return [walls.distance(shapely.Point(wall.mean(0))) for room in truth.rooms.values() for wall in room.walls]
 
 
 def door_scores(layout: Layout, truth: Layout) -> Samples:
@@ -72,10 +78,10 @@ def false_free_share(grid: Grid, truth: Layout) -> float:
     return float(1 - shapely.contains_xy(space, x, y).mean()) if len(x) else 0.0
 
 
-def cell_centres(length: float) -> Array:
-    """Shares of a length, at the middles of cells no longer than NEAR."""
-    count = max(1, int(np.ceil(length / NEAR)))
-    return (np.arange(count) + 0.5) / count
+def cell_centres(start: Array, end: Array) -> Array:
+    """The middles (N, D) of the equal cells, no longer than NEAR, between two points (D,)."""
+    count = max(1, int(np.ceil(np.linalg.norm(end - start) / NEAR)))
+    return start + np.outer((np.arange(count) + 0.5) / count, end - start)
 
 
 def _floor_iou(a: Room, b: Room) -> float:
@@ -91,7 +97,7 @@ def _iou(a: Room, b: Room) -> float:
 def _walls_near(room: Room, other: Room) -> list[bool]:
     """For each wall: is over 90% of it near a wall of the other room?"""
     outline = other.shape.boundary
-    along = [start + np.outer(cell_centres(np.linalg.norm(end - start)), end - start) for start, end in room.walls]
+    along = [cell_centres(*wall) for wall in room.walls]
     return [bool(np.mean(shapely.distance(shapely.points(points), outline) < NEAR) > 0.9) for points in along]
 
 

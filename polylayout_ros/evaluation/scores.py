@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from polylayout_ros.evaluation.paper import pixel_scores, shape_scores
-from polylayout_ros.evaluation.plans import Samples, door_scores, false_free_share, room_scores, scored_rooms
+from polylayout_ros.evaluation.plans import (
+    Samples,
+    door_scores,
+    false_free_share,
+    partial_wall_errors,
+    room_scores,
+    scored_rooms,
+)
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.grid import Grid
@@ -22,6 +29,8 @@ def score(layout: Layout, truth: Layout, frames: Sequence[Frame] = (), grid: Gri
     in_place = np.array_equal(layout.world_from_plan, np.eye(4))
     layout = layout if in_place else _in_world(layout)
     found, true = list(layout.rooms.values()), scored_rooms(truth)
+    if not true:  # Only the walls of a partial truth can be scored.
+        return {"wall_error": partial_wall_errors(layout, truth)}
     samples = room_scores(layout, truth) | shape_scores(found, true) | pixel_scores(found, true, frames)
     if truth.doors:
         samples |= door_scores(layout, truth)

@@ -10,6 +10,7 @@ from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
+from polylayout_ros.mapping.doorways import past_doorways
 from polylayout_ros.mapping.overlaps import without_overlaps
 from polylayout_ros.mapping.segmentation import NOBODY, Segmentation, segment
 from polylayout_ros.solver import sharing, starts
@@ -54,7 +55,8 @@ def fit_rooms(views: list[Sight], hints: Hints, settings: SolverSettings, contex
         replace(top, weight=top.weight * ~shapely.contains_xy(settled, *top.at(0.8).T))
         for top in sweeps_of(views, mounts, floor_z, ceilings)
     ]
-    found = segment(sweeps, hints.labels, hints.areas)
+    sweeps = past_doorways(sweeps)
+    found = segment(sweeps, common_yaw(yaws, yaw_weights), hints.labels, hints.areas)
 
     share = np.array([(found.slices == room).mean(1) for room in range(len(found.labels))])
     room_yaws = _shared_yaws(yaws, share * yaw_weights, settings, context.settled)

@@ -28,7 +28,7 @@ def rough_up(frames: Sequence[Frame]) -> Array:
 
 @torch.inference_mode()
 def find_plan_frame(frames: Sequence[Frame]) -> Array:
-    """world_from_plan (4, 4): the identity if the world is z-up, else the least turn about the cameras that levels it."""
+    """world_from_plan (4, 4): the identity for a z-up world, else the least turn that levels it."""
     segments, rotations = [], []
     for frame in frames[:: len(frames) // MOST_IMAGES + 1]:
         try:

@@ -120,7 +120,8 @@ def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_
     if wanted is None:
         if scale is not None and abs(np.log(scale)) > np.log(SURELY_NOT_METRES):
             raise InputError(
-                f"the poses are not in metres (one unit looks like {scale:.2g} m): give --camera-height or --ceiling-height"
+                f"the poses are not in metres (one unit looks like {scale:.2g} m): "
+                "give --camera-height or --ceiling-height"
             )
         notes["scale"] = "the poses are taken to be in metres; if they are not, give --camera-height"
         return mapped(world_from_level)

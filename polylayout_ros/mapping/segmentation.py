@@ -14,6 +14,7 @@ import shapely
 from scipy import sparse
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.mapping.archways import closed_at, find_archways
 from polylayout_ros.solver.carving import DOUBT
 from polylayout_ros.solver.topview import Raster, Sweep
 
@@ -21,7 +22,9 @@ CELL = 0.16
 NOBODY = -1
 WALL_REPULSION = 2.0
 SWALLOWED_SHARE = 0.5  # A cluster with this much of its floor inside a larger one is a misreading of that one.
-OPEN_BORDER = 0.1
+OPENNESS, OPEN_DOUBT = 6.0, 0.15  # A border is open where this many more votes see floor than see a wall.
+OPEN_SHARE = 0.5
+WIDEST_UNSEEN_DOOR = 1.2  # Metres. An opening this wide that no view has closed is no door.
 PROBES = (0.5, 0.65, 0.8, 0.9)  # Along a slice: where to ask whose floor it crosses.
 
 
@@ -37,14 +40,18 @@ class Segmentation:
         return self.owner[self.raster.index(points)]
 
 
-def segment(sweeps: list[Sweep], labels: Sequence[str | None], areas: dict[str, shapely.Geometry]) -> Segmentation:
+def segment(
+    sweeps: list[Sweep], yaw: float, labels: Sequence[str | None], areas: dict[str, shapely.Geometry]
+) -> Segmentation:
     """`labels` names the room that each camera stands in, and `areas` outlines rooms, where the user has said."""
     raster = Raster.around(sweeps, CELL)
-    inside, outside = _vote_matrices(sweeps, raster)
+    archways = find_archways(sweeps, yaw)
+    inside, outside = _vote_matrices([closed_at(top, archways) for top in sweeps], raster)
     crossing = inside @ outside.T
     affinity = (inside @ inside.T - WALL_REPULSION * (crossing + crossing.T)).toarray()
     home = _mend(_cluster(affinity), inside, outside, raster)
-    owner = _territories(home, inside, raster)
+    # Blurred, so that the spot on which a camera stands belongs to the room that it sees.
+    owner = _strongest(_blurred(_totals(home, inside), raster))
     cameras = np.array([view.origin for view in sweeps])
     home, owner, names = _follow_labels(home, owner, cameras, labels, areas, inside, raster)
 
@@ -89,43 +96,43 @@ def _totals(home: Array, votes: sparse.csr_matrix) -> Array:
 
 
 def _mend(home: Array, inside: sparse.csr_matrix, outside: sparse.csr_matrix, raster: Raster) -> Array:
-    """Join clusters of which one lies inside the other, or which meet mostly where neither has seen a wall."""
+    """Join clusters of which one lies inside the other, or which meet where no view has seen a wall."""
     while True:
         floor, beyond = _totals(home, inside), _totals(home, outside)
         mass = floor.sum(1)
         swallowed = floor @ (floor > beyond + DOUBT / 2).T / (mass[:, None] + 1e-9) * (mass[:, None] < mass)
-
-        owner = _territories(home, inside, raster).ravel()
-        cells = np.arange(owner.size).reshape(raster.shape)
-        a, b = np.concatenate(
-            [[cells[1:].ravel(), cells[:-1].ravel()], [cells[:, 1:].ravel(), cells[:, :-1].ravel()]], 1
-        )
-        a, b = np.array([a, b])[:, (owner[a] != owner[b]) & (np.minimum(owner[a], owner[b]) != NOBODY)]
-        seen, walled = (_blurred(votes, raster).reshape(len(votes), -1) for votes in (floor, beyond))
-        openness = [
-            (seen[k, c] - WALL_REPULSION * walled[k, c]) / (seen[k, c] + walled[k, c] + DOUBT)
-            for k, c in ((owner[a], b), (owner[b], a))
+        open_length, length = _borders(_blurred(floor, raster), _blurred(beyond, raster))
+        reasons = [
+            swallowed / SWALLOWED_SHARE,
+            open_length / WIDEST_UNSEEN_DOOR,
+            open_length / (OPEN_SHARE * length + CELL),
         ]
-        border = np.zeros((2, len(mass), len(mass)))
-        np.add.at(border[0], (owner[a], owner[b]), np.mean(openness, axis=0))
-        np.add.at(border[1], (owner[a], owner[b]), 1)
-        total, length = border + border.transpose(0, 2, 1)
-
-        score = np.maximum(swallowed - SWALLOWED_SHARE, total / (length + 4) - OPEN_BORDER)
+        score = np.max(reasons, axis=0)
         joined, kept = np.unravel_index(np.argmax(score), score.shape)
-        if score[joined, kept] <= 0:
+        if score[joined, kept] <= 1:
             return home
         home = np.unique(np.where(home == joined, kept, home), return_inverse=True)[1]
 
 
+def _borders(floor: Array, beyond: Array) -> Array:
+    """For each pair of K clusters, the metres of their border that are open, and all its metres: (2, K, K)."""
+    owner = _strongest(floor).ravel()
+    cells = np.arange(owner.size).reshape(floor.shape[1:])
+    pairs = np.hstack([[cells[1:].ravel(), cells[:-1].ravel()], [cells[:, 1:].ravel(), cells[:, :-1].ravel()]])
+    pairs = pairs[:, (owner[pairs[0]] != owner[pairs[1]]) & (owner[pairs].min(0) != NOBODY)]
+    seen, walled = (votes.reshape(len(votes), -1)[owner[pairs], pairs[::-1]].sum(0) for votes in (floor, beyond))
+    metres = np.zeros((len(floor), len(floor), 2))
+    is_open = seen > OPENNESS * walled + OPEN_DOUBT
+    np.add.at(metres, tuple(owner[pairs]), CELL * np.column_stack([is_open, np.ones_like(is_open)]))
+    return metres.transpose(2, 0, 1) + metres.T
+
+
+def _strongest(floor: Array) -> Array:
+    return np.where(floor.max(0) > 1e-3, floor.argmax(0), NOBODY)
+
+
 def _blurred(votes: Array, raster: Raster) -> Array:
     return np.array([cv2.GaussianBlur(row.reshape(raster.shape), (0, 0), 1.5) for row in votes])
-
-
-def _territories(home: Array, inside: sparse.csr_matrix, raster: Raster) -> Array:
-    # Blurred, so that the spot on which a camera stands belongs to the room that it sees.
-    floor = _blurred(_totals(home, inside), raster)
-    return np.where(floor.max(0) > 1e-3, floor.argmax(0), NOBODY)
 
 
 def _follow_labels(
@@ -146,7 +153,8 @@ def _follow_labels(
     for cluster in range(home.max() + 1):
         views, cells = home == cluster, owner == cluster
         names = _credible_labels(label_of[views & (standing_in == cluster)], labels)
-        numbers = np.array([rooms.setdefault(name, len(rooms)) for name in [*names] or [cluster]])
+        keys: Sequence[str | int] = names if names else [cluster]
+        numbers = np.array([rooms.setdefault(key, len(rooms)) for key in keys])
         new_home[views] = new_owner[cells] = numbers[0]
         if len(names) < 2:
             continue

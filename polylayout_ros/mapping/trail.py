@@ -11,6 +11,7 @@ SPACING, SPACING_RAD = 0.1, np.radians(10)
 LONGEST_STEP = 1.0  # Metres between two frames; further, and the way between them is not known.
 FASTEST = 3.0  # Metres a second.
 POSE_NOISE = 0.1
+RECENT_ROWS = 2000
 
 
 @dataclass(eq=False)
@@ -50,13 +51,14 @@ class Trail:
             self._latest = self.rows[-1].copy()
 
     def stretches(self, storey: int) -> list[Array]:
-        """Each unbroken run (N, 3) on a storey, less the laps that only repeat an earlier one."""
+        """Each unbroken run (N, 3) on a storey, less old laps that only repeat an earlier one."""
         rows = self.rows[self.rows[:, STOREY] == storey]
         cells = np.floor(rows[:, [X, Y]] / (2 * SPACING)).astype(np.int64) @ [1 << 28, 1]
         joined = rows[1:, JOINED] > 0
         hops = np.flatnonzero(joined & (cells[1:] != cells[:-1]))
         first = np.unique(np.sort([cells[hops], cells[hops + 1]], axis=0), axis=1, return_index=True)[1]
-        joined[np.delete(hops, first)] = False
+        repeats = np.delete(hops, first)
+        joined[repeats[repeats < len(rows) - RECENT_ROWS]] = False
         runs = np.split(rows[:, [X, Y, Z]], np.flatnonzero(~joined) + 1)
         starts = np.r_[0, np.flatnonzero(~joined) + 1]
         return [

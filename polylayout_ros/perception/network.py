@@ -96,7 +96,7 @@ class Decoder(nn.Module):
         waves = [wave(token_rays * frequency) for frequency in (2, 5, 11, 23) for wave in (torch.sin, torch.cos)]
         x = self.mix(self.project(tokens) + self.embed_ray(torch.cat([token_rays, *waves], dim=-1)))
 
-        guide = torch.cat([functional.adaptive_avg_pool2d(images, rays.shape[2:]), rays], dim=1)
+        guide = torch.cat([functional.adaptive_avg_pool2d(images, (4 * rows, 4 * columns)), rays], dim=1)
         guide = guide.contiguous(memory_format=torch.channels_last)
         coarse = self.up_coarse(x.mT.unflatten(2, (rows, columns)), functional.avg_pool2d(guide, 2))
         medium = self.up_medium(coarse, guide)

@@ -45,16 +45,16 @@ class Energy:
 
 
 def carve(sweeps: list[Sweep], taken: Callable[[Array], Array]) -> list[Outline]:
-    """The outlines that best explain the sweeps, largest first. `taken` marks the points (..., 2) that are other rooms'."""
+    """The outlines that best explain the sweeps, largest first. `taken` marks other rooms' points (..., 2)."""
     raster = Raster.around(sweeps, CELL)
     inside, outside = raster.total_votes(sweeps)
     gain = (inside - outside + UNSEEN_GAIN * DOUBT) / (inside + outside + DOUBT)
     # A camera is in the room that it sees, unless a wall has been seen between the two.
     x, y = raster.centres
-    for spot in {tuple(view.origin.round(1)) for view in sweeps}:
+    for spot in {tuple(view.origin.round(1)) for view in sweeps if not view.start.any()}:
         gain[(np.maximum(np.abs(x - spot[0]), np.abs(y - spot[1])) < ELBOW_ROOM) & (outside < DOUBT)] = 2
     gain[taken(np.stack(np.broadcast_arrays(*raster.centres), axis=-1))] = -1
-    support = _wall_support(sweeps, raster)
+    support = wall_support(sweeps, raster)
     cost = CELL * (WALL_COST + (SEEN_WALL_COST - WALL_COST) * support)
     energy = Energy(
         cv2.integral(gain.astype(float) * CELL**2),
@@ -70,15 +70,13 @@ def carve(sweeps: list[Sweep], taken: Callable[[Array], Array]) -> list[Outline]
     return sorted(outlines, key=lambda outline: -manhattan.to_polygon(outline).area)
 
 
-def _wall_support(sweeps: list[Sweep], raster: Raster) -> Array:
+def wall_support(sweeps: list[Sweep], raster: Raster) -> Array:
     """(4, rows + 1, columns + 1), 0 to 1: is a wall with each facing seen on the line that leads to each crossing?"""
     density = np.zeros((4, raster.shape[0] + 1, raster.shape[1] + 1), np.float32)
     for view in sweeps:
         agreement = view.normal @ OUTWARD.T
         facing = agreement.argmax(1)
-        squareness = np.abs((OUTWARD[facing] * view.directions).sum(1)).clip(0.25)
-        length = view.reach * np.gradient(view.azimuth) / squareness
-        weight = view.weight * view.ends_in_wall * agreement.max(1).clip(0, 1) ** 2 * length / CELL
+        weight = view.weight * view.ends_in_wall * agreement.max(1).clip(0, 1) ** 2 * view.wall_lengths / CELL
         np.add.at(density, (facing, *raster.index(view.ends + CELL / 2)), weight)
     across, along = 1.0, 1.0  # Cells.
     for facing in range(4):

@@ -6,7 +6,7 @@ import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.perception.evidence import CEILING, FLOOR, Scan
+from polylayout_ros.perception.evidence import CEILING, FLOOR, WALL, Scan
 from polylayout_ros.solver.orientation import Mounts
 from polylayout_ros.solver.packing import Sight
 from polylayout_ros.solver.step import LOG_SCALE_SIGMA
@@ -31,19 +31,31 @@ def guess_floor(sights: Sequence[Sight], mounts: Mounts, known: Sequence[Prism])
 
 def guess_ceilings(sights: Sequence[Sight], mounts: Mounts, floor_z: float) -> Array:
     """The ceiling's height (V,) for each view, agreed among the views that look at the same place."""
-    scans, poses = [sight.evidence.scan for sight in sights], mounts.true_poses(sights)
-    estimates = []
-    for scan, pose in zip(scans, poses, strict=True):
-        log_scale, by_floor = scale_from_height(scan, pose, FLOOR, floor_z)
-        rise, by_ceiling = _distance(scan, pose, CEILING)
-        scale_weight = by_floor + LOG_SCALE_SIGMA**-2
-        z = pose[2, 3] + rise * np.exp(log_scale * by_floor / scale_weight)
-        estimates.append((z, (z > floor_z + LOWEST_CEILING) * by_ceiling * scale_weight / (by_ceiling + scale_weight)))
-    usual = max(floor_z + USUAL_CEILING, poses[:, 2, 3].max() + 0.3)
-    values, weights = np.array([*estimates, (usual, 1.0)]).T
+    poses = mounts.true_poses(sights)
+    values, weights, wall_tops = np.array(
+        [_ceiling(s.evidence.scan, p, floor_z) for s, p in zip(sights, poses, strict=True)]
+    ).T
     spots = poses[:, :2, 3] + poses[:, :2, 2]
-    near = 1 / (1 + (np.linalg.norm(spots[:, None] - spots, axis=-1) / NEIGHBOURHOOD) ** 4)
-    return np.array([weighted_median(values, weights * np.append(row, 1)) for row in near])
+    guesses = []
+    for near in 1 / (1 + (np.linalg.norm(spots[:, None] - spots, axis=-1) / NEIGHBOURHOOD) ** 4):
+        lowest = max(floor_z + LOWEST_CEILING, np.quantile(wall_tops[near > 0.5], 0.8) - 0.3)
+        usual = max(floor_z + USUAL_CEILING, lowest + 0.4, poses[:, 2, 3].max() + 0.3)
+        guesses.append(weighted_median(np.append(values, usual), np.append(weights * near * (values > lowest), 1)))
+    return np.array(guesses)
+
+
+def _ceiling(scan: Scan, plan_from_camera: Array, floor_z: float) -> tuple[float, float, float]:
+    """One view's height of the ceiling, its weight, and the height up to which the view sees wall."""
+    log_scale, by_floor = scale_from_height(scan, plan_from_camera, FLOOR, floor_z)
+    scale_weight = by_floor + LOG_SCALE_SIGMA**-2
+    scale, camera_z = np.exp(log_scale * by_floor / scale_weight), plan_from_camera[2, 3]
+    rise, by_ceiling = _distance(scan, plan_from_camera, CEILING)
+    tops = np.exp(heights(scan, plan_from_camera, CEILING)[0][-len(scan.normal) :]) * (scan.precision[WALL] > 0)
+    return (
+        camera_z + scale * rise,
+        by_ceiling * scale_weight / (by_ceiling + scale_weight),
+        camera_z + scale * np.quantile(tops, 0.7),
+    )
 
 
 def _distance(scan: Scan, plan_from_camera: Array, level: int) -> tuple[float, float]:

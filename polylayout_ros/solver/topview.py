@@ -29,6 +29,7 @@ class Sweep:
     ends_in_wall: Array  # (C,) False where only floor is in view.
     normal: Array  # (C, 2) outward; shorter when unsure.
     weight: Array  # (C,) 0 to 1.
+    start: Array  # (C,) how far from the camera the room begins: past the door, for a view through one.
 
     @property
     def directions(self) -> Array:
@@ -37,6 +38,16 @@ class Sweep:
     @property
     def ends(self) -> Array:
         return self.at(1.0)
+
+    @property
+    def squareness(self) -> Array:
+        """(C,) the cosine of the angle at which each slice meets its wall."""
+        return np.abs((self.normal * self.directions).sum(1))
+
+    @property
+    def wall_lengths(self) -> Array:
+        """(C,) how much wall each slice covers."""
+        return self.reach * np.gradient(self.azimuth) / self.squareness.clip(0.25)
 
     def at(self, share: float) -> Array:
         """The points (C, 2) that are a share of the way along each slice."""
@@ -61,10 +72,9 @@ class Sweep:
         """How strongly points are seen to be inside the room, and just outside it; each 0 to 1."""
         column, weight, distance = self.look_at(x, y)
         # Measured square to the wall, so that a grazing view vouches for as thick a band as any other.
-        squareness = np.abs((self.normal * self.directions).sum(1)).clip(0.5, 1)
-        clearance = (self.reach[column] - distance) * squareness[column]
+        clearance = (self.reach[column] - distance) * self.squareness.clip(0.5, 1)[column]
         side = (clearance / (0.03 + 0.5 * self.sigma[column])).clip(-1, 1)
-        inside = weight * side.clip(0) * (distance / APEX).clip(0.2, 1)
+        inside = weight * side.clip(0) * (distance / APEX).clip(0.2, 1) * (distance >= self.start[column])
         return inside, weight * (-side).clip(0) * ((clearance > -BEHIND_WALL) & self.ends_in_wall[column])
 
 
@@ -130,6 +140,7 @@ def sweep(scan: Scan, plan_from_camera: Array, floor_z: float, ceiling_z: float)
         ends_in_wall & (reach < FARTHEST),
         normal,
         weight,
+        np.zeros_like(reach),
     )
 
 

@@ -22,6 +22,7 @@ from polylayout_ros.solver.problem import Placed, Residuals, Views, chain, plane
 
 NEAREST = 0.05  # Metres; a nearer plane is no constraint.
 LEVEL_SURFACE_WEIGHT = 0.25  # A floor or ceiling has one height, however many slices see it.
+OUT_OF_VIEW_PRECISION = 20.0
 WRONG_WAY_WEIGHT = 0.05  # A wall that faces the wrong way is still drawn to the evidence, faintly.
 
 
@@ -37,7 +38,9 @@ def evidence_cost(views: Views, placed: Placed, tolerance: float) -> Residuals:
     trust = _wall_trust(views.normal @ placed.room_from_camera.mT, rays[:, WALL], wall)
     level_trust = torch.full_like(trust, LEVEL_SURFACE_WEIGHT)
     trust = torch.cat([level_trust, level_trust, trust, trust, trust], dim=1)
-    precision = views.precision.flatten(1)
+    precision = torch.cat(
+        [views.precision[:, :FLOOR_BORDER].flatten(1), _border_precision(views, borders.value)], dim=1
+    )
     return Residuals(value, valid * trust * precision**2 / (1 + (value * precision / tolerance) ** 2), jacobian)
 
 
@@ -64,6 +67,14 @@ def _borders(placed: Placed, rays: Tensor, level: Tensor, wall: Tensor) -> Resid
     return Residuals(
         rise - rays[..., 2], valid, chain(placed, point, by_level[0] + by_wall[0], by_level[1] + by_wall[1])
     )
+
+
+def _border_precision(views: Views, miss: Tensor) -> Tensor:
+    """A wall that runs out of the image has no border there, but the floor or ceiling must then be out of view too."""
+    level, wall, border = views.precision.split([2, 1, 2], dim=1)
+    miss = miss.unflatten(1, (2, -1))
+    in_view = torch.stack([miss[:, 0] > 0, miss[:, 1] < 0], dim=1)
+    return torch.where((level == 0) & (border == 0) & (wall > 0) & in_view, OUT_OF_VIEW_PRECISION, border).flatten(1)
 
 
 def _standoff(placed: Placed, plane: Tensor) -> Tensor:

@@ -1,0 +1,34 @@
+"""Views through doors. From near an opening the network describes the room beyond, right up to the camera.
+
+Other views have seen that opening as a wall. Where a slice crosses such a wall, its room begins.
+"""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from polylayout_ros.solver.topview import Raster, Sweep
+
+CELL = 0.12
+DISTANCES = np.arange(0, 4, CELL / 2)  # Along a slice. From further off, an opening is seen closed.
+SURE_WALL = 0.6  # Views' worth of votes.
+LEAST_ROOM = 1.0  # Metres that a slice must go on past a wall, or that is just its own end, misjudged.
+
+
+def past_doorways(sweeps: list[Sweep]) -> list[Sweep]:
+    raster = Raster.around(sweeps, CELL)
+    # Twice a normal's angle is the same for both faces of a wall, and is opposite for a wall at right angles.
+    field = np.zeros((*raster.shape, 2), np.float32)
+    for top in sweeps:
+        doubled = (top.normal @ [1, 1j]) ** 2 * top.weight * top.ends_in_wall * top.wall_lengths / CELL
+        np.add.at(field, raster.index(top.ends), np.column_stack([doubled.real, doubled.imag]))
+    walls = cv2.GaussianBlur(field, (0, 0), 0.8) @ [2, 2j]
+
+    trimmed = []
+    for top in sweeps:
+        crossed = walls[raster.index(top.origin + DISTANCES[:, None, None] * top.directions)]
+        strength = np.abs(crossed) * (np.cos(np.angle(crossed) - 2 * top.azimuth) > -0.5)
+        strength *= DISTANCES[:, None] < np.minimum(0.7 * top.reach, top.reach - LEAST_ROOM)
+        trimmed.append(replace(top, start=DISTANCES[strength.argmax(0)] * (strength.max(0) > SURE_WALL)))
+    return trimmed
