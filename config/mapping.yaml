@@ -20,5 +20,5 @@
       robot_radius: 0.22  # Metres; the same as Nav2's.
 
     node:
-      map_file: ""  # Resumed at start, autosaved, and saved at exit.
+      map_file: ""  # Resumed at start, autosaved, and saved at exit. Empty: a new file in ~/.ros/polylayout.
       rooms_file: ""  # Named room polygons; with none, and no room topic, the rooms are found from the images.

@@ -26,7 +26,7 @@ def demo(
 ) -> None:
     """Start the node, play a bag into it, and have it write the map files and a picture."""
     # The bag's TF must not reach a real robot.
-    os.environ.update(ROS_DOMAIN_ID=str(domain), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    os.environ.update(ROS_DOMAIN_ID=str(domain), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_HOME=str(out / "ros"))
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     executable = Path(get_package_prefix("polylayout_ros"), "lib/polylayout_ros/mapper_node")

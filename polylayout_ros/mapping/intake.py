@@ -1,5 +1,6 @@
 """The cheap work that every frame gets: which storey it is on, where the robot drove, and whether it is new."""
 
+import time
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -35,6 +36,7 @@ class Journey:
 class Admitted:
     number: int  # The row in the journey's poses.
     frame: Frame
+    arrived: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True, eq=False)

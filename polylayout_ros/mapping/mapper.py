@@ -39,6 +39,7 @@ class Stats:
     drops: Counter[str]  # Frames, by reason.
     advice: dict[str, str]  # The latest cause and cure, by reason.
     solve_seconds: float  # Of the last update.
+    lag_seconds: float  # From the arrival of its oldest keyframe to its end.
 
 
 class Mapper:
@@ -63,7 +64,7 @@ class Mapper:
         self._lock = threading.Lock()  # Guards the intake and the journey.
         self._tally = Tally()
         self._regions: tuple[Region, ...] = ()
-        self._solve_seconds = 0.0
+        self._solve_seconds = self._lag_seconds = 0.0
         self._start(Atlas())
 
     def offer(self, frame: Frame) -> bool:
@@ -77,7 +78,8 @@ class Mapper:
 
     def update(self) -> Layout:
         """Run the network on the queued frames, and solve the rooms that they see."""
-        started = time.perf_counter()
+        started = time.monotonic()
+        oldest = self._intake.queue[0].arrived if self._intake.queue else started
         self.perceive()
         atlas = self._atlas
         self._changed = False
@@ -88,7 +90,7 @@ class Mapper:
                 atlas.unsolved.update(atlas.keyframes)
             self._solve(atlas, self.settings)
             self._describe()
-        self._solve_seconds = time.perf_counter() - started
+        self._solve_seconds, self._lag_seconds = time.monotonic() - started, time.monotonic() - oldest
         return self.layout
 
     def perceive(self) -> None:
@@ -132,7 +134,7 @@ class Mapper:
     def stats(self) -> Stats:
         with self._lock:
             return Stats(
-                len(self._atlas.keyframes), self._tally.drops.copy(), dict(self._tally.advice), self._solve_seconds
+                len(self._atlas.keyframes), self._tally.drops.copy(), dict(self._tally.advice), self._solve_seconds, self._lag_seconds
             )
 
     def set_regions(self, regions: Sequence[Region]) -> None:
@@ -189,6 +191,8 @@ class Mapper:
         with self._lock:
             # Until a resumed map is seen to fit, what came since may be in another frame.
             snapshot = (self._resumed or self._atlas).snapshot()
+            if self._resumed is None:
+                snapshot.journey.storeys[[item.number for item in self._intake.queue]] = -1
         storage.save_atlas(snapshot, path)
 
     def _start(self, atlas: Atlas) -> None:

@@ -17,6 +17,7 @@ MAX_SIDE = 32767  # Cells; Nav2 refuses a longer side.
 BORDER = 0.5  # Metres of grid kept beyond the walls and the footprint.
 GUESS_REACH = 0.5  # An unseen wall is drawn within this many metres of free floor.
 DOOR_REACH = 1.0  # A wall further than this many metres from a door is not the door's wall.
+WIDEST_MARGIN = 0.15  # Metres that a wall is moved into its room, however unsure it is.
 HALF_STOREY = 1.5  # A path further than this many metres from a storey's floor is on another storey.
 
 
@@ -124,16 +125,22 @@ def near_seen_walls(room: Room, grid: Grid, settings: GridSettings) -> Array:
     return grown(line_mask(grid, walls), settings.wall_thickness + 2 * grid.resolution, grid.resolution)
 
 
+def _margins(room: Room) -> Array:
+    return np.minimum([wall.sigma for wall in room.quality] or np.zeros(len(room.walls)), WIDEST_MARGIN)
+
+
 def _draw_room(room: Room, grid: Grid, layers: _Layers, settings: GridSettings) -> None:
     where, part = crop(grid, room.polygon, settings.clearance + settings.wall_thickness + 2 * grid.resolution)
-    inside = area_mask(part, room.shape)
+    # Each wall is moved in by its standard deviation, so that an error seldom frees a real wall.
+    doubtful = shapely.union_all(shapely.buffer(shapely.linestrings(room.walls), _margins(room), cap_style="square"))
+    inside = area_mask(part, room.shape.difference(doubtful))
     layers.indoors[where] |= inside
     layers.free[where] |= inside if room.seen_floor is None else inside & area_mask(part, room.seen_floor)
 
     # Where the robot has brushed a wall, the wall bends round its footprint, so that the room stays closed.
     trail = layers.trail[where] & inside & ~grown(layers.doorways[where], settings.clearance, grid.resolution)
     floor = inside | grown(trail, settings.clearance, grid.resolution)
-    walls = grown(floor, settings.wall_thickness, grid.resolution) & ~floor
+    walls = grown(floor | area_mask(part, room.shape), settings.wall_thickness, grid.resolution) & ~floor
     layers.guessed_walls[where] |= walls
     layers.walls[where] |= walls & near_seen_walls(room, part, settings)
 
@@ -155,7 +162,8 @@ def _gap(door: Door, rooms: dict[str, Room], settings: GridSettings) -> Array:
     half_width = max(np.hypot(*span) / 2, settings.clearance if door.crossed else 0.0)
 
     depths = [0.0]
-    for walls in (rooms[room_id].walls for room_id in door.rooms if room_id in rooms):
+    for room in (rooms[room_id] for room_id in door.rooms if room_id in rooms):
+        walls = room.walls
         runs = walls[:, 1] - walls[:, 0]
         parallel = np.abs(runs @ along) > np.abs(runs @ across)
         distances = np.where(parallel, shapely.distance(shapely.linestrings(walls), shapely.Point(middle)), np.inf)
@@ -163,7 +171,8 @@ def _gap(door: Door, rooms: dict[str, Room], settings: GridSettings) -> Array:
         if distances[nearest] < DOOR_REACH:
             (start, _), run = walls[nearest], runs[nearest]
             face = (start + run * ((middle - start) @ along) / (run @ along) - middle) @ across
-            depths += [face, face - np.sign(run @ along) * max(settings.wall_thickness, 1.5 * settings.resolution)]
+            inward, thickness = np.sign(run @ along), max(settings.wall_thickness, 1.5 * settings.resolution)
+            depths += [face + inward * _margins(room)[nearest], face - inward * thickness]
     near, far = min(depths) - settings.resolution, max(depths) + settings.resolution
     outline = np.array([[-half_width, near], [half_width, near], [half_width, far], [-half_width, far]])
     return middle + outline @ np.stack([along, across])

@@ -41,6 +41,7 @@ class Diagnostics:
             "keyframes": stats.keyframes,
             "rooms": len(self._session.snapshot.layout.rooms),
             "solve seconds": f"{stats.solve_seconds:.2f}",
+            "lag seconds": f"{stats.lag_seconds:.2f}",
         }
         state = "inactive" if not self._inputs.active else "paused" if self._inputs.paused else "mapping"
         status = DiagnosticStatus(

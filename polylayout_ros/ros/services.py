@@ -128,12 +128,12 @@ class Services:
         return "the map is empty"
 
     async def _save(self, request: Any, _: Any) -> str:
-        path = _path(request.path or self._settings.node.map_file)
+        path = _path(request.path or str(self._session.map_file))
         await self._on_worker(self._session.save, path)
         return f"saved {path}"
 
     async def _load(self, request: Any, _: Any) -> str:
-        path = _path(request.path or self._settings.node.map_file)
+        path = _path(request.path or str(self._session.map_file))
         await self._on_worker(self._session.replace_map, lambda mapper: mapper.load(path))
         self._inputs.stream.forget_first_pose()
         return f"loaded {len(self._session.snapshot.layout.rooms)} rooms from {path}"

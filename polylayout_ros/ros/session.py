@@ -1,5 +1,6 @@
 """The Mapper on its worker thread: solving, drawing the floor plan and saving. No callback waits for any of it."""
 
+import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -47,15 +48,15 @@ class Session:
         self._next_update = 0.0
         self._plan: Grid | None = None
         self._slam: tuple[Grid, Array] | None = None
-        self._map_file = Path(settings.node.map_file).expanduser() if settings.node.map_file else None
+        self.map_file = Path(settings.node.map_file).expanduser() if settings.node.map_file else _file_of_this_run()
         self._unsaved = False
         self._next_autosave = time.monotonic() + settings.node.autosave_period
 
-        if self._map_file and self._map_file.exists():
-            self.mapper.load(self._map_file)
-            logger.info(f"resumed {len(self.mapper.layout.rooms)} rooms from {self._map_file}")
-        elif not self._map_file:
-            logger.info("the map will not be autosaved: set node.map_file to keep it")
+        if self.map_file.exists():
+            self.mapper.load(self.map_file)
+            logger.info(f"resumed {len(self.mapper.layout.rooms)} rooms from {self.map_file}")
+        else:
+            logger.info(f"the map will be saved to {self.map_file}; give that as node.map_file to resume it")
         if settings.node.rooms_file:
             self.mapper.set_regions(read_regions(Path(settings.node.rooms_file).expanduser()))
 
@@ -114,9 +115,9 @@ class Session:
     def replace_map(self, change: Callable[[Mapper], None]) -> None:
         """Reset or load. The autosaved map is set aside, since the next autosave would overwrite it."""
         change(self.mapper)
-        if self._map_file and self._map_file.exists():
-            aside = self._map_file.with_stem(f"{self._map_file.stem}.{time.time():.3f}")
-            self._map_file.rename(aside)
+        if self.map_file.exists():
+            aside = self.map_file.with_stem(f"{self.map_file.stem}.{time.time():.3f}")
+            self.map_file.rename(aside)
             self._logger.info(f"the earlier map is now {aside}")
         self.problems.pop("solve", None)
         self._unsaved = True
@@ -150,9 +151,9 @@ class Session:
 
     def _autosave(self) -> None:
         self._next_autosave = time.monotonic() + self._settings.node.autosave_period
-        if self._map_file and self._unsaved:
+        if self._unsaved:
             with self._reporting("autosave"):
-                self.save(self._map_file)
+                self.save(self.map_file)
                 self._unsaved = False
 
     @contextmanager
@@ -165,6 +166,12 @@ class Session:
             self.problems[job] = f"{job} failed: {cause_of(error)}"
         else:
             self.problems.pop(job, None)
+
+
+def _file_of_this_run() -> Path:
+    """A new one each time, since today's map frame need not be the last run's."""
+    ros_home = Path(os.environ.get("ROS_HOME", "~/.ros")).expanduser()
+    return ros_home / "polylayout" / f"{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}.map"
 
 
 def cause_of(error: BaseException) -> str:

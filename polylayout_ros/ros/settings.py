@@ -22,10 +22,10 @@ class NodeSettings(SettingsGroup):
     """A YAML file of named room polygons, or empty."""
     label_guard: float = Field(default=0.3, ge=0)
     """Frames within this many seconds of a change of the current-room label are taken as unlabelled."""
-    update_period: float = Field(default=1.0, ge=0)
+    update_period: float = Field(default=0.3, ge=0)
     """The least time from the end of one solve to the start of the next, in seconds."""
     map_file: str = ""
-    """The saved map, which is resumed at start, autosaved, and saved at exit; empty for none."""
+    """The saved map, which is resumed at start, autosaved, and saved at exit; empty for a new file in ~/.ros."""
     autosave_period: float = Field(default=30.0, gt=0)
     """The least time between autosaves, in seconds."""
     silence_timeout: float = Field(default=5.0, gt=0)

@@ -7,13 +7,16 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.solver.problem import CEILING_OFFSET, FLOOR_OFFSET, YAW
 from polylayout_ros.solver.step import HELD, Linearised, Problem
 
+# Views of one wall repeat the network's errors, which the equations take as independent. Fitted on generated drives.
+INFLATION, SHARED_ERROR = 2.0, 0.015
 UNSEEN_SIGMA = 1.0  # Metres: all that can be said of a plane that no view constrains.
 
 
 def wall_sigmas(problem: Problem, system: Linearised) -> Array:
     """(R, W) in metres, with all that the rooms share."""
     free = torch.arange(problem.table.size, device=system.hessian.device) != HELD
-    return _variances(system.hessian, free)[problem.table.rooms[:, 5:]].sqrt().cpu().numpy()
+    variance = _variances(system.hessian, free)[problem.table.rooms[:, 5:]]
+    return (INFLATION**2 * variance + SHARED_ERROR**2).sqrt().clamp_max(UNSEEN_SIGMA).cpu().numpy()
 
 
 def own_information(problem: Problem, system: Linearised) -> Array:

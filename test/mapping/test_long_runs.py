@@ -1,6 +1,9 @@
 """What a robot that runs all day meets: standing still, laps, stairs, loop closures and restarts."""
 
 import io
+import os
+import signal
+import time
 import zipfile
 from pathlib import Path
 
@@ -196,3 +199,19 @@ def test_a_map_of_each_released_format_opens_whole_and_can_be_extended(version):
     assert [door.crossed for door in mapper.layout.doors] == [True]
     assert mapper.stats.keyframes > 10
     assert worst_wall_error(mapper.drive(spin(1.2, 1)).update(), two_rooms()) < 0.06
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_hundred_kills_while_saving_never_cost_the_map(saved):
+    mapper, path = saved
+    for pause in np.random.default_rng(0).uniform(0, 0.04, 100):
+        if (child := os.fork()) == 0:
+            try:
+                for _ in range(1000):
+                    mapper.save(path)
+            finally:
+                os._exit(0)
+        time.sleep(pause)
+        os.kill(child, signal.SIGKILL)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
+        assert len(mapper_module.storage.load_atlas(path).keyframes) == mapper.stats.keyframes

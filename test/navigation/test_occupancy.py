@@ -135,3 +135,12 @@ def test_another_storey_and_its_path_leave_the_plan_unchanged():
 def test_a_huge_plan_is_refused_with_the_cure(corner):
     with pytest.raises(InputError, match=r"metres.*grid\.resolution"):
         rasterise(Layout({"a": box_room(0, 0, *corner)}), SETTINGS)
+
+
+def test_an_unsure_wall_is_thickened_inward_and_its_door_stays_open():
+    layout = two_rooms()
+    unsure = {key: replace(room, quality=(WallQuality(0.1, 1.0),) * 4) for key, room in layout.rooms.items()}
+    grid = rasterise(replace(layout, rooms=unsure), GridSettings())
+    assert [value_at(grid, (2, y)) for y in (-0.07, 0.07, 0.13)] == [100, 100, 0]
+    assert reachable(grid, (2, 1.5))[index(grid, (6, 1.5))]
+    assert not (grid.cells[flooded(grid, (2, 1.5))] == -1).any()

@@ -48,3 +48,15 @@ def test_a_save_that_fails_at_exit_is_logged(session, tmp_path, caplog):
     (tmp_path / "maps").write_text("a file where the folder should be")
     assert session.close(timeout=60)
     assert "autosave failed" in caplog.text and "maps" in caplog.text
+
+
+def test_with_default_settings_the_map_outlives_the_node(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    session = Session(settings_from({"device": "cpu"}), lambda _: None, logging.getLogger())
+    session.mapper = IdealMapper(two_rooms()).drive(TOUR)
+    session.update()
+    assert session.close(timeout=None)
+    (saved,) = tmp_path.glob("polylayout/*.map")
+    later = IdealMapper(two_rooms())
+    later.load(saved)
+    assert len(later.layout.rooms) == 2
