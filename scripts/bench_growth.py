@@ -34,7 +34,10 @@ def main(work: str = "out/bench") -> None:
                     seconds += [time.perf_counter() - started] * (len(batch) == 1)
             if count in (1, 5, 50):
                 found, megabytes = len(session.mapper.layout.rooms), resource.getrusage(0).ru_maxrss / 1024
-                print(f"{found} rooms: {np.median(seconds[-9:]):.3f} s a keyframe, {megabytes:.0f} MB", session.problems or "")
+                print(
+                    f"{found} rooms: {np.median(seconds[-9:]):.3f} s a keyframe, {megabytes:.0f} MB",
+                    session.problems or "",
+                )
 
 
 if __name__ == "__main__":

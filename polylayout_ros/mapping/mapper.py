@@ -134,7 +134,11 @@ class Mapper:
     def stats(self) -> Stats:
         with self._lock:
             return Stats(
-                len(self._atlas.keyframes), self._tally.drops.copy(), dict(self._tally.advice), self._solve_seconds, self._lag_seconds
+                len(self._atlas.keyframes),
+                self._tally.drops.copy(),
+                dict(self._tally.advice),
+                self._solve_seconds,
+                self._lag_seconds,
             )
 
     def set_regions(self, regions: Sequence[Region]) -> None:

@@ -21,7 +21,8 @@ from polylayout_ros.mapping.survey import SPACING, Survey
 THICKEST_WALL = 0.6
 HALF_WALL = 0.06  # Where the far face is not known.
 NARROWEST_DOOR, USUAL_DOOR, NARROWEST_WINDOW = 0.55, 0.8, 0.4
-DOOR_SHARE, LONE_DOOR_SHARE = 0.45, 0.65
+DOOR_SHARE, CLOSED_DOOR_SHARE = 0.45, 0.6
+LONE_DOOR_SHARE = 0.8  # For an open door with no mapped room behind it.
 FEWEST_WITNESSES = 2
 PROOF_OF_LEAVING = 0.4  # Metres that the robot must get past a wall; less may be an error in the wall.
 BLIND_CORNER = 0.45
@@ -69,7 +70,7 @@ def find_doors(rooms: Mapping[str, MappedRoom], paths: Sequence[Array]) -> list[
         width = len(run) * SPACING
         ends = _ends(faces, run, width if width >= NARROWEST_DOOR else USUAL_DOOR) + depth * faces.outward[run[0]]
         other = ids[np.bincount(faces.room[behind]).argmax()] if len(behind) else None
-        is_open = driven or bool(faces.doorway[run].sum() > 2 * faces.closed_door[run].sum())
+        is_open = driven or _looks_open(faces, run)
         doors.append(
             Door((ids[faces.room[run[0]]], other), ends, is_open, float(np.median(faces.door_top[run])), driven)
         )
@@ -152,12 +153,16 @@ def _to_corners(marked: Array, faces: _Faces) -> Array:
 
 
 def _convincing(faces: _Faces, run: Array) -> bool:
+    if len(run) * SPACING < NARROWEST_DOOR:
+        return False
+    if not _looks_open(faces, run):  # It opens no wall, so one clear look will do.
+        return bool(np.median(faces.closed_door[run]) > CLOSED_DOOR_SHARE)
     needed = DOOR_SHARE if (faces.behind[run] >= 0).mean() > 0.5 else LONE_DOOR_SHARE
-    return bool(
-        len(run) * SPACING >= NARROWEST_DOOR
-        and np.mean(faces.doorway[run] + faces.closed_door[run]) > needed
-        and np.median(faces.witnesses[run]) >= FEWEST_WITNESSES
-    )
+    return bool(np.median(faces.doorway[run]) > needed and np.median(faces.witnesses[run]) >= FEWEST_WITNESSES)
+
+
+def _looks_open(faces: _Faces, run: Array) -> bool:
+    return bool(faces.doorway[run].sum() > 2 * faces.closed_door[run].sum())
 
 
 def _ends(faces: _Faces, run: Array, width: float) -> Array:

@@ -78,6 +78,6 @@ def _values(path: Path) -> dict[str, Any]:
             raise InputError(f"{path}: {group} is given both as a value and as a group")
         if name or isinstance(value, dict):
             values[group] = {**values.get(group, {}), **({name: value} if name else value)}
-        elif value != "":
+        elif value not in ("", "~", "null"):  # YAML scalars arrive as text.
             values[group] = value
     return values

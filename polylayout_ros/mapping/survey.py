@@ -7,7 +7,6 @@ misreadings move about. Shapes: P points along the walls, H heights.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import shapely
 
@@ -31,7 +30,7 @@ class Survey:
 
     wall: Array  # The wall that the point is on.
     points: Array  # (P, 2)
-    seen: Array  # Whether any view found a wall here, or saw through where one is drawn.
+    seen: Array  # Whether any view saw the wall itself here, or saw through where one is drawn.
     doorway: Array  # The share of views, by weight, that saw an open door or no wall at all.
     closed_door: Array  # Likewise.
     door_top: Array  # Metres above the floor.
@@ -55,7 +54,7 @@ def survey(room: Prism, sights: Sequence[Sight], mounts: Mounts) -> Survey:
         gone = picture[:, through[shown]].sum(0)
         picture[:, through[shown]] = gone * (np.arange(5) == DOORWAY)[:, None, None]
         classes[:, shown] += picture * weight[shown, None]
-        seen[shown] = True
+        seen[shown] |= (picture.sum(0) - picture[OBJECT]).max(1) > 0.5
         is_door = _share(picture[[DOORWAY, CLOSED_DOOR]].sum(0), picture, DOOR_HEIGHTS) > 0.5
         places.setdefault(tuple(np.round(top.origin / 0.5)), np.zeros(len(points), bool))[shown[is_door]] = True
 
@@ -101,11 +100,7 @@ def _standing(top: Sweep, points: Array, outward: Array) -> tuple[Array, Array]:
 def _picture(sight: Sight, plan_from_camera: Array, points: Array, heights: Array) -> Array:
     """The probability of each seen class above each point, (5, P, H); zero outside the image."""
     grid = np.dstack(np.broadcast_arrays(points[:, :1], points[:, 1:], heights))
-    in_camera = (grid - plan_from_camera[:3, 3]) @ plan_from_camera[:3, :3]
-    seen, intrinsics = sight.evidence.seen, sight.evidence.intrinsics
-    position = in_camera[..., :2] / in_camera[..., 2:].clip(1e-3) * intrinsics[:2] + intrinsics[2:]
-    pixels = (position.clip(-1, 2) * seen.shape[:0:-1] - 0.5).astype(np.float32)
-    return np.array([cv2.remap(layer, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR) for layer in seen]) / 255
+    return sight.evidence.seen_along((grid - plan_from_camera[:3, 3]) @ plan_from_camera[:3, :3])
 
 
 def _share(votes: Array, classes: Array, heights: Array) -> Array:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
+
 from polylayout_ros.geometry.arrays import Array
 
 COLUMNS = 64
@@ -26,3 +29,11 @@ class Evidence:
     segments: Array  # (L, 2, 2) ends of line segments on the plane z = 1; padded with zeros.
     seen: Array  # (5, rows, columns) bytes: the probability of each of SEEN_CLASSES, times 255.
     maps: tuple[Array, ...] = ()  # See Prediction.maps; float16, and kept only if a cost reads them.
+
+    def seen_along(self, rays: Array) -> Array:
+        """The probability of each of SEEN_CLASSES along rays (A, B, 3), as (5, A, B); zero outside the image."""
+        position = rays[..., :2] / rays[..., 2:].clip(1e-3) * self.intrinsics[:2] + self.intrinsics[2:]
+        pixels = (position.clip(-1, 2) * self.seen.shape[:0:-1] - 0.5).astype(np.float32)
+        return (
+            np.array([cv2.remap(layer, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR) for layer in self.seen]) / 255
+        )

@@ -22,7 +22,7 @@ DOUBT = 0.15  # Votes that it takes to be half sure.
 UNSEEN_GAIN = 0.02  # Per square metre: an unseen corner is more likely room than not.
 WALL_COST = 0.25  # Per metre of wall that nothing has seen.
 SEEN_WALL_COST = 0.02
-CORNER_COST = 0.12
+CORNER_COST = 0.2
 ELBOW_ROOM = 0.32
 OUTWARD = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
@@ -76,7 +76,9 @@ def wall_support(sweeps: list[Sweep], raster: Raster) -> Array:
     for view in sweeps:
         agreement = view.normal @ OUTWARD.T
         facing = agreement.argmax(1)
-        weight = view.weight * view.ends_in_wall * agreement.max(1).clip(0, 1) ** 2 * view.wall_lengths / CELL
+        weight = (
+            view.weight * view.ends_in_wall * view.exposed * agreement.max(1).clip(0, 1) ** 2 * view.wall_lengths / CELL
+        )
         np.add.at(density, (facing, *raster.index(view.ends + CELL / 2)), weight)
     across, along = 1.0, 1.0  # Cells.
     for facing in range(4):

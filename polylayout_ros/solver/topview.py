@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.perception.evidence import CEILING, CEILING_BORDER, FLOOR, FLOOR_BORDER, WALL, Scan
+from polylayout_ros.perception.evidence import CEILING, CEILING_BORDER, FLOOR, FLOOR_BORDER, WALL, Evidence, Scan
+from polylayout_ros.perception.network import OBJECT
 from polylayout_ros.solver.orientation import Mounts
 from polylayout_ros.solver.packing import Sight
 from polylayout_ros.solver.step import LOG_SCALE_SIGMA
@@ -15,6 +16,7 @@ from polylayout_ros.solver.step import LOG_SCALE_SIGMA
 FARTHEST = 15.0  # Metres; nothing further is believed.
 BEHIND_WALL = 0.5  # How far past a wall a view vouches that the room does not go on.
 TRUSTED_SIGMA = 0.25  # A slice with a range this unsure has half a vote.
+PLAIN_VIEW, LEAST_EXPOSED = 0.6, 0.1  # Shares of a slice of wall that furniture does not hide.
 APEX = 1.0  # A camera may stand this far outside the room that it describes.
 
 
@@ -29,6 +31,7 @@ class Sweep:
     ends_in_wall: Array  # (C,) False where only floor is in view.
     normal: Array  # (C, 2) outward; shorter when unsure.
     weight: Array  # (C,) 0 to 1.
+    exposed: Array  # (C,) 0 to 1: how much of the wall is in plain view rather than guessed behind furniture.
     start: Array  # (C,) how far from the camera the room begins: past the door, for a view through one.
 
     @property
@@ -75,7 +78,9 @@ class Sweep:
         clearance = (self.reach[column] - distance) * self.squareness.clip(0.5, 1)[column]
         side = (clearance / (0.03 + 0.5 * self.sigma[column])).clip(-1, 1)
         inside = weight * side.clip(0) * (distance / APEX).clip(0.2, 1) * (distance >= self.start[column])
-        return inside, weight * (-side).clip(0) * ((clearance > -BEHIND_WALL) & self.ends_in_wall[column])
+        return inside, weight * (-side).clip(0) * (clearance > -BEHIND_WALL) * (self.ends_in_wall * self.exposed)[
+            column
+        ]
 
 
 def heights(scan: Scan, plan_from_camera: Array, level: int) -> tuple[Array, Array]:
@@ -108,13 +113,14 @@ def sweeps_of(sights: Sequence[Sight], mounts: Mounts, floor_z: float, ceiling_z
     """`ceiling_z` is one height, or one for each sight."""
     ceilings = np.broadcast_to(ceiling_z, len(sights))
     return [
-        sweep(sight.evidence.scan, pose, floor_z, z)
+        sweep(sight.evidence, pose, floor_z, z)
         for sight, pose, z in zip(sights, mounts.true_poses(sights), ceilings, strict=True)
     ]
 
 
-def sweep(scan: Scan, plan_from_camera: Array, floor_z: float, ceiling_z: float) -> Sweep:
+def sweep(evidence: Evidence, plan_from_camera: Array, floor_z: float, ceiling_z: float) -> Sweep:
     """Scale a scan by the floor, and by the ceiling as far as that agrees."""
+    scan = evidence.scan
     estimates = [(0.0, LOG_SCALE_SIGMA**-2), scale_from_height(scan, plan_from_camera, FLOOR, floor_z)]
     log_scale, information = _fuse(estimates)
     by_ceiling, weight = scale_from_height(scan, plan_from_camera, CEILING, ceiling_z)
@@ -140,8 +146,15 @@ def sweep(scan: Scan, plan_from_camera: Array, floor_z: float, ceiling_z: float)
         ends_in_wall & (reach < FARTHEST),
         normal,
         weight,
+        _exposed(evidence),
         np.zeros_like(reach),
     )
+
+
+def _exposed(evidence: Evidence) -> Array:
+    rays, share = evidence.scan.rays, np.linspace(0.05, 0.95, 10)[:, None, None]
+    hidden = evidence.seen_along(rays[FLOOR_BORDER] + share * (rays[CEILING_BORDER] - rays[FLOOR_BORDER]))[OBJECT]
+    return np.clip((1 - hidden.mean(0)) / PLAIN_VIEW, LEAST_EXPOSED, 1)
 
 
 def _fuse(estimates: list[tuple[float, float]]) -> tuple[float, float]:

@@ -31,7 +31,7 @@ def look(frames, with_maps=False, **settings):
 @pytest.mark.parametrize("precision", ["auto", "full"])
 def test_scans_end_on_the_true_walls(frames, precision):
     for frame, (evidence, _) in zip(frames, look(frames, precision=precision), strict=True):
-        top = sweep(evidence.scan, frame.world_from_camera, 0.0, 2.6)
+        top = sweep(evidence, frame.world_from_camera, 0.0, 2.6)
         assert np.median(shapely.distance(shapely.points(top.ends), shapely.box(0, 0, 5, 4).boundary)) < 0.12
 
 
