@@ -55,7 +55,9 @@ def _room(room: MappedRoom, spots: shapely.STRtree, robot_radius: float) -> Room
     )
     shell, *holes = prism.rings
     name = room.name or room.label
-    return Room(shell, prism.floor_z, prism.ceiling_z, tuple(holes), name, room.storey, quality, survey.seen_floor)
+    return Room(
+        shell, float(prism.floor_z), float(prism.ceiling_z), tuple(holes), name, room.storey, quality, survey.seen_floor
+    )
 
 
 def _next_view(atlas: Atlas, robot_radius: float) -> NextView | None:

@@ -15,7 +15,7 @@ from polylayout_ros.mapping.overlaps import without_overlaps
 from polylayout_ros.mapping.segmentation import NOBODY, Segmentation, segment
 from polylayout_ros.solver import sharing, starts
 from polylayout_ros.solver.carving import carve
-from polylayout_ros.solver.levels import guess_ceilings, guess_floor
+from polylayout_ros.solver.levels import check_floor, guess_ceilings, guess_floor
 from polylayout_ros.solver.orientation import Mounts, common_yaw, view_yaws
 from polylayout_ros.solver.packing import Sight
 from polylayout_ros.solver.settings import SolverSettings
@@ -48,6 +48,7 @@ def fit_rooms(views: list[Sight], hints: Hints, settings: SolverSettings, contex
     yaws, yaw_weights, mounts = view_yaws(views, context.mounts)
     known = [*hints.earlier, *(room.prism for room in context.settled)]
     floor_z = guess_floor(views, mounts, known) if hints.floor_z is None else hints.floor_z
+    check_floor(views, floor_z)
     ceilings = guess_ceilings(views, mounts, floor_z)
     settled = shapely.union_all([room.prism.shape for room in context.settled])
     shapely.prepare(settled)

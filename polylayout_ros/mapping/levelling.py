@@ -26,9 +26,29 @@ def rough_up(frames: Sequence[Frame]) -> Array:
     return up / max(np.linalg.norm(up), 1e-9)
 
 
+def sideways_up(frames: Sequence[Frame]) -> Array | None:
+    """If the photographs lie on their sides, as a phone stores portraits: the vertical, up to its sign."""
+    right, down = np.mean([frame.world_from_camera[:3, :2].T for frame in frames], axis=0)
+    # The heading varies from one photograph to the next, so only the vertical axis survives the mean.
+    return right / np.linalg.norm(right) if np.linalg.norm(right) > np.linalg.norm(down) + 0.25 else None
+
+
+def check_z_up(frames: Sequence[Frame], floor_z: float) -> None:
+    lowest = min(frame.world_from_camera[2, 3] for frame in frames)
+    if lowest <= floor_z:
+        raise InputError(f"floor_z is {floor_z:g}, but a camera is at z = {lowest:.2f}, not above it")
+    sideways = sideways_up(frames)
+    if (rough_up(frames)[2] if sideways is None else abs(sideways[2])) < 0.5:
+        raise InputError(
+            "floor_z needs a world whose z is up, but the cameras are not upright in this one: leave it out"
+        )
+
+
 @torch.inference_mode()
 def find_plan_frame(frames: Sequence[Frame]) -> Array:
     """world_from_plan (4, 4): the identity for a z-up world, else the least turn that levels it."""
+    if sideways_up(frames) is not None:
+        raise InputError("the photographs lie on their sides: turn them upright, or give z-up poses and --floor-z")
     segments, rotations = [], []
     for frame in frames[:: len(frames) // MOST_IMAGES + 1]:
         try:

@@ -20,8 +20,8 @@ from polylayout_ros.mapping.intake import Admitted, Intake
 from polylayout_ros.mapping.keyframes import Keyframe
 from polylayout_ros.mapping.resuming import fits_saved_rooms
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.mapping.updating import known_floor, mounts_of, update_storey
-from polylayout_ros.perception.perceiver import Perceiver, choose_device
+from polylayout_ros.mapping.updating import known_floor, mounts_of, unsolved_groups, update_rooms
+from polylayout_ros.perception.perceiver import BlankImageError, Perceiver, choose_device
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Tally, Unusable
@@ -212,15 +212,17 @@ class Mapper:
         for item, look in zip(batch, self.perceiver.look([item.frame for item in batch]), strict=True):
             if isinstance(look, InputError):
                 with self._lock:
-                    self._tally.drop(Unusable("broken image", str(look)))
+                    self._tally.drop(
+                        Unusable("blank image" if isinstance(look, BlankImageError) else "broken image", str(look))
+                    )
             else:
                 sensor = None if item.frame.stamp is None else item.frame.sensor
                 self._atlas.add(item.number, Keyframe(*look, item.frame.room, sensor, item.frame.floor_z))
 
     def _solve(self, atlas: Atlas, settings: Settings) -> None:
-        for storey in sorted({atlas.storey_of(number) for number in atlas.unsolved}):
-            if not self.interrupted.is_set():
-                update_storey(atlas, storey, self._regions_used, settings, self._context)
+        for group in unsolved_groups(atlas):
+            if (fresh := [number for number in group if number in atlas.unsolved]) and not self.interrupted.is_set():
+                update_rooms(atlas, fresh, self._regions_used, settings, self._context)
 
     def _release(self, numbers: list[int]) -> None:
         with self._lock:

@@ -12,7 +12,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.mapping.levelling import find_plan_frame, rough_up
+from polylayout_ros.mapping.levelling import check_z_up, find_plan_frame
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.scaling import metres_per_unit
 from polylayout_ros.mapping.settings import Settings, read_settings
@@ -109,15 +109,14 @@ def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_
         layout = _map_frames(_in_plan(frames, world_from_plan), mapper, notes, on_frame)
         return replace(layout, world_from_plan=world_from_plan)
 
-    wanted = settings.camera_height or settings.ceiling_height
     if settings.floor_z is not None:
-        _check_floor(frames, settings.floor_z)
+        check_z_up(frames, settings.floor_z)
         return mapped(np.eye(4))
     world_from_level = find_plan_frame(frames)
     if not np.array_equal(world_from_level, np.eye(4)):
         notes["frame"] = "the input is not z-up, so the layout is levelled; world_from_plan leads back"
     scale = _rough_scale(_in_plan(frames, world_from_level), mapper)
-    if wanted is None:
+    if not (settings.camera_height or settings.ceiling_height):
         if scale is not None and abs(np.log(scale)) > np.log(SURELY_NOT_METRES):
             raise InputError(
                 f"the poses are not in metres (one unit looks like {scale:.2g} m): "
@@ -126,16 +125,29 @@ def _map_photos(recording: Recording, mapper: Mapper, notes: dict[str, str], on_
         notes["scale"] = "the poses are taken to be in metres; if they are not, give --camera-height"
         return mapped(world_from_level)
 
-    scale = scale or 1.0
+    layout = _scaled_to_height(
+        lambda scale: mapped(world_from_level @ np.diag([1 / scale] * 3 + [1])), scale or 1.0, frames, settings
+    )
+    metres = 1 / np.linalg.norm(layout.world_from_plan[:3, 0])
+    notes["scale"] = f"one unit of the poses is {metres:.4g} m; world_from_plan leads back"
+    return layout
+
+
+def _scaled_to_height(
+    mapped: Callable[[float], Layout], scale: float, frames: list[Frame], settings: Settings
+) -> Layout:
+    """Map at a guess of the metres per unit, and again until the height that the user gave comes out about right."""
     for _ in range(SCALING_ROUNDS):
-        layout = mapped(world_from_level @ np.diag([1 / scale] * 3 + [1]))
+        layout = mapped(scale)
         room = max(layout.rooms.values(), key=lambda room: room.shape.area)
-        cameras = np.median([frame.world_from_camera[2, 3] for frame in _in_plan(frames, layout.world_from_plan)])
-        error = wanted / ((cameras if settings.camera_height else room.ceiling_z) - room.floor_z)
+        if settings.ceiling_height:
+            error = settings.ceiling_height / (room.ceiling_z - room.floor_z)
+        else:
+            cameras = np.median([frame.world_from_camera[2, 3] for frame in _in_plan(frames, layout.world_from_plan)])
+            error = settings.camera_height / (cameras - room.floor_z)
         if abs(np.log(error)) < 0.1:
             break
         scale *= error
-    notes["scale"] = f"one unit of the poses is {scale * error:.4g} m; world_from_plan leads back"
     return layout.scaled(error)
 
 
@@ -160,11 +172,3 @@ def floor_source(settings: Settings, has_footprint: bool) -> str:
     if settings.floor_z is not None:
         return f"given, at z = {settings.floor_z:g}"
     return f"from {settings.source.footprint_frame}" if has_footprint else "estimated; floor_z would be more accurate"
-
-
-def _check_floor(frames: list[Frame], floor_z: float) -> None:
-    lowest = min(frame.world_from_camera[2, 3] for frame in frames)
-    if lowest <= floor_z:
-        raise InputError(f"floor_z is {floor_z:g}, but a camera is at z = {lowest:.2f}, not above it")
-    if rough_up(frames)[2] < -0.5:
-        raise InputError("floor_z needs a world whose z is up, but the cameras hang upside down in it: leave it out")

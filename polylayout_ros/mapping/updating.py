@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import shapely
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Region
@@ -16,7 +18,7 @@ from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.survey import survey
 from polylayout_ros.solver.orientation import Mounts
 from polylayout_ros.solver.solve import Context
-from polylayout_ros.solver.topview import Sweep, sweeps_of
+from polylayout_ros.solver.topview import FARTHEST, Sweep, sweeps_of
 
 MOUNT_SIGMA = np.array([np.radians(2), np.radians(2), 0.005])
 KEYFRAME_MOUNT_SIGMA = np.array([np.radians(0.3), np.radians(0.3), 0.03])  # What one keyframe says of the mount.
@@ -24,14 +26,24 @@ ROOM_AREA = 30.0  # See KeyframeSettings.per_room.
 UNNAMED = "\0"  # Starts the label of a region that has no name.
 
 
-def update_storey(atlas: Atlas, storey: int, regions: Sequence[Region], settings: Settings, context: Context) -> None:
-    """Nothing in the atlas changes unless the solve succeeds."""
-    fresh = sorted(number for number in atlas.unsolved if atlas.storey_of(number) == storey)
+def unsolved_groups(atlas: Atlas) -> list[list[int]]:
+    """The unsolved keyframes, in groups that are on different storeys or too far apart to see the same floor."""
+    numbers = np.array(sorted(atlas.unsolved), int)
+    places = np.column_stack([atlas.journey.poses[numbers, :2, 3], 4 * FARTHEST * atlas.journey.storeys[numbers]])
+    count, group = connected_components(cdist(places, places) < 2 * FARTHEST)
+    return [numbers[group == index].tolist() for index in range(count)]
+
+
+def update_rooms(
+    atlas: Atlas, fresh: list[int], regions: Sequence[Region], settings: Settings, context: Context
+) -> None:
+    """Solve one of the `unsolved_groups`. Nothing in the atlas changes unless the solve succeeds."""
+    storey = atlas.storey_of(fresh[0])
     rooms = {room_id: room for room_id, room in atlas.rooms.items() if room.storey == storey}
     active = _rooms_touched(atlas, rooms, fresh)
-    placed = {number for room in atlas.rooms.values() for number in room.slices}
-    homeless = {number for number in atlas.keyframes.keys() - placed if atlas.storey_of(number) == storey}
-    numbers = sorted({*fresh, *homeless, *(number for room in active.values() for number in room.slices)})
+    numbers = sorted(
+        {*fresh, *_homeless_near(atlas, fresh), *(number for room in active.values() for number in room.slices)}
+    )
 
     views = [atlas.sight(number) for number in numbers]
     areas = {region.name or f"{UNNAMED}{index}": region.area for index, region in enumerate(regions)}
@@ -93,6 +105,15 @@ def _rooms_touched(atlas: Atlas, rooms: dict[str, MappedRoom], fresh: list[int])
         return bool(seen or shape.distance(cameras) < 0.3 or not room.slices.keys().isdisjoint(fresh))
 
     return {room_id: room for room_id, room in rooms.items() if not room.frozen and touched(room)}
+
+
+def _homeless_near(atlas: Atlas, fresh: list[int]) -> list[int]:
+    """Keyframes that fitted no room before, and may now."""
+    placed = {number for room in atlas.rooms.values() for number in room.slices}
+    homeless = np.array(list(atlas.keyframes.keys() - placed), int)
+    positions, storeys = atlas.journey.poses[:, :2, 3], atlas.journey.storeys
+    near = cdist(positions[homeless], positions[fresh]).min(1) < FARTHEST / 2
+    return homeless[near & (storeys[homeless] == storeys[fresh[0]])].tolist()
 
 
 def _label(given: str | None, position: Array, areas: dict[str, shapely.Geometry]) -> str | None:

@@ -35,6 +35,10 @@ class Picture:
     segments: Array  # See Evidence.segments.
 
 
+class BlankImageError(InputError):
+    pass
+
+
 class Look(NamedTuple):
     evidence: Evidence
     camera_from_upright: Array  # (4, 4) the quarter turns that the image was given.
@@ -88,7 +92,7 @@ class Perceiver:
         self.memory: dict[Callable[[], Array], Look | InputError] | None = None
 
     def look(self, frames: Sequence[Frame]) -> list[Look | InputError]:
-        """A broken image gives its error."""
+        """A broken or blank image gives its error."""
         known = {} if self.memory is None else self.memory
         new = [frame for frame in frames if frame.load_image not in known]
         # OpenCV releases the interpreter, so images are decoded side by side.
@@ -111,9 +115,12 @@ class Perceiver:
 
     def _prepare(self, frame: Frame) -> Picture | InputError:
         try:
-            return prepare(frame, self.settings)
+            picture = prepare(frame, self.settings)
         except InputError as error:
             return error
+        if not picture.segments.any():  # The network would still see a room in it.
+            return BlankImageError(f"{frame.name} shows no edge at all: is it dark, or is the lens covered?")
+        return picture
 
     @torch.inference_mode()
     def _perceive(self, pictures: Sequence[Picture]) -> list[Evidence]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.evidence import CEILING, FLOOR, WALL, Scan
@@ -15,6 +16,7 @@ from polylayout_ros.solver.topview import heights, scale_from_height, weighted_m
 USUAL_CEILING = 2.6  # Metres above the floor, for rooms whose ceiling no view shows.
 LOWEST_CEILING = 1.8  # Anything lower is the underside of furniture.
 USUAL_CAMERA_HEIGHT = 1.4
+FEWEST_VIEWS, WORST_HEIGHT = 5, 2.5  # The network is seldom out by this factor, and hardly ever in most views.
 NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.
 
 
@@ -27,6 +29,19 @@ def guess_floor(sights: Sequence[Sight], mounts: Mounts, known: Sequence[Prism])
     weight = weight / (1 + weight * LOG_SCALE_SIGMA**2)
     floor_z = weighted_median(poses[:, 2, 3] - drop, weight) if weight.any() else poses[0, 2, 3] - USUAL_CAMERA_HEIGHT
     return min(floor_z, float(poses[:, 2, 3].min()) - 0.05)
+
+
+def check_floor(sights: Sequence[Sight], floor_z: float) -> None:
+    """Refuse a floor that is nowhere near where the images put it, since it sets the size of every room."""
+    drop, weight = np.array([_distance(sight.evidence.scan, sight.plan_from_camera, FLOOR) for sight in sights]).T
+    height = np.array([sight.plan_from_camera[2, 3] for sight in sights])[weight > 0] - floor_z
+    if len(height) >= FEWEST_VIEWS and abs(np.median(np.log(height.clip(1e-3) / drop[weight > 0]))) > np.log(
+        WORST_HEIGHT
+    ):
+        raise InputError(
+            f"the camera is {np.median(height):.2f} m above the floor by its poses, but about "
+            f"{np.median(drop[weight > 0]):.1f} m by its images: check floor_z, the camera's TF, and the poses' unit"
+        )
 
 
 def guess_ceilings(sights: Sequence[Sight], mounts: Mounts, floor_z: float) -> Array:

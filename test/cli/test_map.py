@@ -79,6 +79,23 @@ def test_gravity_and_the_floor_are_found_in_a_world_of_any_orientation(photo_sce
     assert scores(layout, photo_scene)["iou"] > 93
 
 
+def test_an_up_that_cannot_be_right_is_refused(photo_scene):
+    with pytest.raises(InputError, match="not upright"):
+        in_another_world(photo_scene, rigid(Rotation.from_euler("x", 90, degrees=True).as_matrix(), 9), floor_z=0)
+    recording = open_recording(photo_scene, Settings().source)
+    roll = rigid(Rotation.from_euler("z", 90, degrees=True).as_matrix())
+    sideways = [replace(frame, world_from_camera=frame.world_from_camera @ roll) for frame in recording.frames]
+    with pytest.raises(InputError, match="on their sides"):
+        map_recording(replace(recording, frames=sideways), Mapper(Settings()))
+
+
+def test_darkness_is_no_room(photo_scene):
+    recording = open_recording(photo_scene, Settings().source)
+    dark = [replace(frame, load_image=lambda: np.zeros((480, 640, 3), np.uint8)) for frame in recording.frames]
+    with pytest.raises(InputError, match=r"no room was found.*is it dark"):
+        map_recording(replace(recording, frames=dark), Mapper(Settings(floor_z=0)))
+
+
 def test_a_model_with_no_scale_is_refused_until_a_height_is_given(photo_scene):
     with pytest.raises(InputError, match=r"not in metres.*--camera-height"):
         in_another_world(photo_scene, np.eye(4), unit=3.0)
@@ -103,6 +120,7 @@ def test_eval_scores_a_scene_and_its_ablations(polylayout, photo_scene, tmp_path
         ("solver: {stepz: 3}", "solver.stepz: unknown key"),
         ("floor_z: low", "floor_z: Input should be a valid number"),
         ("floor_z: 1.6", "a camera is at z = 1.50"),
+        ("floor_z: -9", "10.50 m above the floor by its poses"),
         ("floor_z: 0\ncamera_height: 1.5", "only one of"),
         ("- 1", "key: value"),
         ("solver: 3\nsolver.steps: 2", "solver"),

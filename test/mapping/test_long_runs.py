@@ -66,7 +66,7 @@ def test_a_failed_solve_keeps_the_last_layout_and_the_keyframes(monkeypatch):
     mapper = IdealMapper(two_rooms()).drive(spin(2, 1.5))
     before = mapper.update()
     with monkeypatch.context() as patch:
-        patch.setattr(mapper_module, "update_storey", out_of_memory)
+        patch.setattr(mapper_module, "update_rooms", out_of_memory)
         with pytest.raises(RuntimeError):
             mapper.drive(TOUR).update()
     assert mapper.layout is before

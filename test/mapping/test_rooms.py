@@ -151,3 +151,33 @@ def test_a_frozen_room_stays_and_a_deleted_one_can_be_mapped_again():
     mapper.delete("2")
     assert list(mapper.update().rooms) == ["1"]
     assert list(mapper.drive(spin(6, 1.5)).update().rooms) == ["1", "3"]
+
+
+def test_a_corridor_longer_than_any_view_is_one_room():
+    truth = Layout({"a": box(0, 0, 40, 1.6)})
+    mapper, poses = IdealMapper(truth), spin(1, 0.8) + line((1, 0.8), (39, 0.8), 0.4) + spin(39, 0.8)
+    for start in range(0, len(poses), 30):
+        layout = mapper.drive(poses[start : start + 30]).update()
+    assert scores(layout, truth)["floor_iou"] > 98
+
+
+def test_an_archway_that_every_view_sees_through_still_parts_two_rooms():
+    ring = [
+        [0, 0],
+        [4, 0],
+        [4, 1.5],
+        [4.12, 1.5],
+        [4.12, 0],
+        [8, 0],
+        [8, 6],
+        [4.12, 6],
+        [4.12, 4.5],
+        [4, 4.5],
+        [4, 6],
+        [0, 6],
+    ]
+    one_space = Layout({"both": Room(np.array(ring), 0.0, 2.5)})
+    layout = IdealMapper(one_space).drive(spin(2, 3) + line((2, 3), (6, 3)) + spin(6, 3)).update()
+    assert sorted(room.shape.area for room in layout.rooms.values()) == pytest.approx([23.3, 24], abs=0.5)
+    (door,) = layout.doors
+    assert sorted(door.ends[:, 1]) == pytest.approx([1.5, 4.5], abs=0.15)
