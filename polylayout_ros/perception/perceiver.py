@@ -18,7 +18,7 @@ from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.poses import inverse, level_from_camera, rigid, yaw_rotation
 from polylayout_ros.perception.evidence import Evidence
-from polylayout_ros.perception.network import Network, input_size
+from polylayout_ros.perception.network import PATCH, Network, input_size
 from polylayout_ros.perception.scanning import scan_prediction
 from polylayout_ros.perception.segments import detect_segments
 from polylayout_ros.perception.settings import NetworkSettings
@@ -63,7 +63,12 @@ def half_precision(device: torch.device, enabled: bool = True, training: bool = 
 def load_network(weights: str, device: torch.device) -> Network:
     """Each network is loaded once per process."""
     network = merged(trainable_network(Path(weights) if weights else SHIPPED))
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # The first call loads kernels, which takes seconds on a GPU. Better now than on the first frame.
+    with torch.inference_mode(), half_precision(device):
+        images = torch.zeros(1, 2 * PATCH, 2 * PATCH, 3, device=device)
+        network(images, torch.eye(3, device=device)[None], torch.ones(1, 4, device=device))
+    return network
 
 
 def prepare(frame: Frame, settings: NetworkSettings) -> Picture:

@@ -15,7 +15,7 @@ class SolverSettings(SettingsGroup):
     """What rooms have in common. `heights` adds floor and ceiling; `auto` shares whatever agrees."""
 
     steps: int = Field(4, ge=1, le=100)
-    """Levenberg-Marquardt steps at each of the three scales."""
+    """The most Levenberg-Marquardt steps at each of the three scales."""
 
     damping: float = Field(1e-3, ge=0)
     """Levenberg-Marquardt's lambda; 0 takes the values learned with the network."""

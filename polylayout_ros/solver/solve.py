@@ -20,6 +20,8 @@ from polylayout_ros.solver.sharing import SolvedRoom
 from polylayout_ros.solver.step import SCALES, Linearised, Problem, linearise, lm_step
 from polylayout_ros.solver.uncertainty import own_information, wall_sigmas
 
+CONVERGED = 0.003  # Metres a step.
+
 
 @dataclass(frozen=True)
 class Context:
@@ -42,7 +44,8 @@ def solve(
         joint.share(scale)
         samples = joint.samples(scale)
         for _ in range(settings.steps):
-            joint.step(scale, samples)
+            if joint.step(scale, samples) < CONVERGED:
+                break
         if settings.split and scale < SCALES - 1:
             joint.rooms = [replace(room, outline=tuple(map(topology.split, room.outline))) for room in joint.rooms]
     return joint.result(samples)
@@ -98,8 +101,10 @@ class _Joint:
             self.views, scale, self.settings.feature_points, self.settings.feature_partners, self.generator
         )
 
-    def step(self, scale: int, samples: Samples | None) -> None:
-        state = lm_step(*self._packed(), scale, samples)
+    def step(self, scale: int, samples: Samples | None) -> float:
+        """Returns how far the plane that moved most went, in metres."""
+        problem, start = self._packed()
+        state = lm_step(problem, start, scale, samples)
         self.mounts, self.log_scale = state.mounts, state.log_scale
         moved = unpack_rooms(state.room_from_plan, state.offsets, self.rooms)
         rooms = [
@@ -118,6 +123,8 @@ class _Joint:
                 rooms, self.rooms, self.groups.floor, self.groups.ceiling, strict=True
             )
         ]
+
+        return float((state.offsets - start.offsets).abs().max())
 
     def result(self, samples: Samples | None) -> tuple[list[SolvedRoom], Mounts]:
         problem, system = self._linearised(SCALES - 1, samples)
