@@ -22,7 +22,8 @@ IN_ARCHWAY = 0.6  # A camera nearer than this is taken to be in the room that it
 
 def find_archways(sweeps: list[Sweep], yaw: float) -> Array:
     """The ends (N, 2, 2) of the archways in walls that are square to `yaw`."""
-    turned = [top.turned(yaw) for top in sweeps]
+    # That a wall is there matters more here than just where, so distant views count for more than usual.
+    turned = [replace(top.turned(yaw), weight=np.sqrt(top.weight)) for top in sweeps]
     raster = Raster.around(turned, CELL)
     support = wall_support(turned, raster)
     in_x = _gaps(support[0::2], support[1::2].max(0))

@@ -21,7 +21,7 @@ from polylayout_ros.solver.problem import Residuals, State, Views, place, rotati
 from polylayout_ros.solver.settings import SolverSettings
 
 SCALES = 3
-EVIDENCE_TOLERANCE = (3.0, 1.5, 1.0)  # Standard deviations, coarse to fine.
+EVIDENCE_TOLERANCE = (4.0, 2.5, 1.5)  # Standard deviations, coarse to fine.
 LOG_SCALE_SIGMA = 0.2
 HELD = 0  # The column of every parameter that does not move.
 

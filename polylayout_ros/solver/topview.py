@@ -16,7 +16,8 @@ from polylayout_ros.solver.step import LOG_SCALE_SIGMA
 FARTHEST = 15.0  # Metres; nothing further is believed.
 BEHIND_WALL = 0.5  # How far past a wall a view vouches that the room does not go on.
 TRUSTED_SIGMA = 0.25  # A slice with a range this unsure has half a vote.
-PLAIN_VIEW, LEAST_EXPOSED = 0.6, 0.1  # Shares of a slice of wall that furniture does not hide.
+PLAIN_VIEW, LEAST_EXPOSED = 0.6, 0.5  # Shares of a slice of wall that furniture does not hide.
+SUSPICION = 0.3
 APEX = 1.0  # A camera may stand this far outside the room that it describes.
 
 
@@ -134,7 +135,8 @@ def sweep(evidence: Evidence, plan_from_camera: Array, floor_z: float, ceiling_z
     ray = rays[surface, columns]
     reach = np.exp(scan.log_distance[surface, columns] + log_scale + _log_cosine(ray[:, 2]))
     precision = scan.precision[surface, columns]
-    sigma = reach * np.sqrt(1 / (precision**2 + 1e-3) + 1 / information)
+    # A view whose scale needed much correcting has probably misread something.
+    sigma = reach * np.sqrt(1 / (precision**2 + 1e-3) + 1 / information + (SUSPICION * log_scale) ** 2)
     weight = (precision > 0) / (1 + (sigma / TRUSTED_SIGMA) ** 2)
     azimuth = np.unwrap(np.arctan2(rays[WALL, :, 1], rays[WALL, :, 0]))
     normal = (scan.normal @ plan_from_camera[:3, :3].T)[:, :2]

@@ -21,7 +21,7 @@ from polylayout_ros.perception.evidence import FLOOR_BORDER, WALL
 from polylayout_ros.solver.problem import Placed, Residuals, Views, chain, plane_pull
 
 NEAREST = 0.05  # Metres; a nearer plane is no constraint.
-LEVEL_SURFACE_WEIGHT = 0.25  # A floor or ceiling has one height, however many slices see it.
+LEVEL_SURFACE_WEIGHT = 0.1  # A floor or ceiling has one height, however many slices see it.
 OUT_OF_VIEW_PRECISION = 20.0
 WRONG_WAY_WEIGHT = 0.05  # A wall that faces the wrong way is still drawn to the evidence, faintly.
 
