@@ -21,6 +21,7 @@ from polylayout_ros.solver.topview import Sweep, sweeps_of
 NEGLIGIBLE, NEGLIGIBLE_RAD = 0.02, np.radians(0.2)
 REVISIT = 2.0  # Metres from an earlier part of the trail at which a loop may have been closed on it.
 MOST_WITNESSES = 200
+STEADY_DRIFT_FAVOUR = 1.01  # The likeliest account, drift all the way, wins a near tie.
 WALL_BLUR = 0.08
 
 
@@ -60,7 +61,7 @@ def explain_jump(atlas: Atlas, rows: Array, jump: Jump, mounts: Mounts, floor_z:
     poses, turn = planar(rows), float(np.arctan2(jump.new_from_old[1, 0], jump.new_from_old[0, 0]))
     position = poses[:, 0] + 1j * poses[:, 1]
     moved = position * np.exp(1j * turn) + complex(*jump.new_from_old[:2, 3])
-    accounts = [_spread(rows, start, moved[-1], turn) for start in _loop_starts(rows, position, moved[-1])]
+    accounts = [_spread(rows, start, moved[-1], turn) for start in sorted(_loop_starts(rows, position, moved[-1]))]
     accounts.append(poses)  # The robot slipped just now, or was carried.
     accounts.append(np.stack([moved.real, moved.imag, poses[:, 2] + turn], axis=1))  # The whole map frame moved.
 
@@ -73,7 +74,9 @@ def explain_jump(atlas: Atlas, rows: Array, jump: Jump, mounts: Mounts, floor_z:
     floor_z = guess_floor(sights, mounts, []) if floor_z is None else floor_z
     sweeps = sweeps_of(sights, mounts, floor_z, guess_ceilings(sights, mounts, floor_z))
     steps = atlas.journey.steps[numbers]
-    return max(accounts, key=lambda account: _sharpness(_moved_sweeps(sweeps, steps, poses, account)))
+    scores = [_sharpness(_moved_sweeps(sweeps, steps, poses, account)) for account in accounts]
+    scores[0] *= STEADY_DRIFT_FAVOUR
+    return accounts[int(np.argmax(scores))]
 
 
 def move(atlas: Atlas, poses: Array) -> None:
