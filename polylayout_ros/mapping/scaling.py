@@ -18,7 +18,8 @@ FEWEST_SLICES = 10
 RANGE_SIGMA = 0.1  # Of the network's distance to a wall, as a share of it.
 NEIGHBOURS = 9  # Only views this near in rank are likely to share a wall.
 SCALES = np.geomspace(1e-4, 1e3, 240)
-FEWEST_PAIRS, LEAST_SHARE = 4, 0.25
+FEWEST_PAIRS, LEAST_SHARE = 6, 0.3
+METRE_FAVOUR = 1.6  # Views of different walls agree by chance at some scale, so another unit must win clearly.
 
 
 def metres_per_unit(sights: Sequence[Sight]) -> float | None:
@@ -41,7 +42,9 @@ def metres_per_unit(sights: Sequence[Sight]) -> float | None:
     expected = SCALES[:, None] * moved
     telling = (np.abs(nearer) > 2 * noise) | (np.abs(expected) > 2 * noise)
     agrees = telling & (np.abs(expected - nearer) < 1.5 * noise) & (np.abs(nearer) > noise)
-    best = np.argmax(agrees.sum(1) / (telling.sum(1) + FEWEST_PAIRS))
+    best = np.argmax(
+        agrees.sum(1) / (telling.sum(1) + FEWEST_PAIRS) * np.where(np.abs(np.log(SCALES)) < 0.3, METRE_FAVOUR, 1)
+    )
     if agrees[best].sum() < max(FEWEST_PAIRS, LEAST_SHARE * telling[best].sum()):
         return None
     return float(np.median(nearer[agrees[best]] / moved[agrees[best]]))

@@ -22,8 +22,9 @@ CELL = 0.16
 NOBODY = -1
 WALL_REPULSION = 2.0
 SWALLOWED_SHARE = 0.5  # A cluster with this much of its floor inside a larger one is a misreading of that one.
-OPENNESS, OPEN_DOUBT = 3.0, 0.15  # A border is open where this many more votes see floor than see a wall.
-OPEN_SHARE = 0.5
+OPENNESS, NEVER_CLOSED = 3.0, 150.0  # At a border: how many votes see floor for each that sees a wall.
+OPEN_DOUBT = 0.15
+OPEN_SHARE = 0.5  # Clusters with more of their border open than this are one room.
 WIDEST_UNSEEN_DOOR = 1.2  # Metres. An opening this wide that no view has closed is no door.
 PROBES = (0.5, 0.65, 0.8, 0.9)  # Along a slice: where to ask whose floor it crosses.
 
@@ -101,10 +102,10 @@ def _mend(home: Array, inside: sparse.csr_matrix, outside: sparse.csr_matrix, ra
         floor, beyond = _totals(home, inside), _totals(home, outside)
         mass = floor.sum(1)
         swallowed = floor @ (floor > beyond + DOUBT / 2).T / (mass[:, None] + 1e-9) * (mass[:, None] < mass)
-        open_length, length = _borders(_blurred(floor, raster), _blurred(beyond, raster))
+        unclosed_length, open_length, length = _borders(_blurred(floor, raster), _blurred(beyond, raster))
         reasons = [
             swallowed / SWALLOWED_SHARE,
-            open_length / WIDEST_UNSEEN_DOOR,
+            unclosed_length / WIDEST_UNSEEN_DOOR,
             open_length / (OPEN_SHARE * length + CELL),
         ]
         score = np.max(reasons, axis=0)
@@ -115,15 +116,15 @@ def _mend(home: Array, inside: sparse.csr_matrix, outside: sparse.csr_matrix, ra
 
 
 def _borders(floor: Array, beyond: Array) -> Array:
-    """For each pair of K clusters, the metres of their border that are open, and all its metres: (2, K, K)."""
+    """For each pair of K clusters, the metres of border that no view closes, that are open, and in all: (3, K, K)."""
     owner = _strongest(floor).ravel()
     cells = np.arange(owner.size).reshape(floor.shape[1:])
     pairs = np.hstack([[cells[1:].ravel(), cells[:-1].ravel()], [cells[:, 1:].ravel(), cells[:, :-1].ravel()]])
     pairs = pairs[:, (owner[pairs[0]] != owner[pairs[1]]) & (owner[pairs].min(0) != NOBODY)]
     seen, walled = (votes.reshape(len(votes), -1)[owner[pairs], pairs[::-1]].sum(0) for votes in (floor, beyond))
-    metres = np.zeros((len(floor), len(floor), 2))
-    is_open = seen > OPENNESS * walled + OPEN_DOUBT
-    np.add.at(metres, tuple(owner[pairs]), CELL * np.column_stack([is_open, np.ones_like(is_open)]))
+    metres = np.zeros((len(floor), len(floor), 3))
+    kinds = [seen > NEVER_CLOSED * walled + OPEN_DOUBT, seen > OPENNESS * walled + OPEN_DOUBT, np.ones_like(seen)]
+    np.add.at(metres, tuple(owner[pairs]), CELL * np.column_stack(kinds))
     return metres.transpose(2, 0, 1) + metres.T
 
 

@@ -11,10 +11,10 @@ from polylayout_ros.perception.evidence import CEILING, FLOOR, WALL, Scan
 from polylayout_ros.solver.orientation import Mounts
 from polylayout_ros.solver.packing import Sight
 from polylayout_ros.solver.step import LOG_SCALE_SIGMA
+from polylayout_ros.solver.topology import LOWEST_CEILING
 from polylayout_ros.solver.topview import heights, scale_from_height, weighted_median
 
 USUAL_CEILING = 2.6  # Metres above the floor, for rooms whose ceiling no view shows.
-LOWEST_CEILING = 1.8  # Anything lower is the underside of furniture.
 USUAL_CAMERA_HEIGHT = 1.4
 FEWEST_VIEWS, WORST_HEIGHT = 5, 2.5  # The network is seldom out by this factor, and hardly ever in most views.
 NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.

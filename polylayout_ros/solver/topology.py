@@ -9,6 +9,7 @@ from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Outline, Prism
 
+LOWEST_CEILING = 1.8  # Anything lower is the underside of furniture.
 CAMERA_MARGIN = 0.1
 SETTLED_STEP = 0.05
 SPLIT_LENGTH = 1.0
@@ -37,7 +38,7 @@ def push_out(room: Prism, cameras: Array, margin: float = CAMERA_MARGIN) -> Pris
         moved = (distance <= distance.min() + 1e-9) & (beyond >= 0)
         ring[moved] = (camera[axis] + outward * margin)[moved]
     floor_z = min(room.floor_z, cameras[:, 2].min() - margin)
-    ceiling_z = max(room.ceiling_z, cameras[:, 2].max() + margin)
+    ceiling_z = max(room.ceiling_z, cameras[:, 2].max() + margin, floor_z + LOWEST_CEILING)
     return replace(room, outline=(ring, *room.outline[1:]), floor_z=floor_z, ceiling_z=ceiling_z)
 
 
