@@ -1,13 +1,13 @@
 """The entry point."""
 
 import importlib
-import pkgutil
 import sys
 
 import typer
 
-from polylayout_ros import cli
 from polylayout_ros.errors import InputError
+
+COMMANDS = ("map", "export", "view", "fetch", "eval", "synth", "train", "bench")
 
 app = typer.Typer(
     help="Room layouts and Nav2 floor plans from posed camera images.",
@@ -16,10 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for module in pkgutil.iter_modules(cli.__path__):
-    if module.name != "main":
-        app.command(module.name)(importlib.import_module(f"polylayout_ros.cli.{module.name}").command)
+for name in COMMANDS:
+    app.command(name)(importlib.import_module(f"polylayout_ros.cli.{name}").command)
 
 
 def main() -> None:
@@ -27,3 +25,7 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name != "numba":
+            raise
+        sys.exit("error: rendering generated buildings needs Numba: pip install numba")

@@ -39,6 +39,7 @@ def command(
     out.mkdir(parents=True, exist_ok=True)
 
     # Only now torch, so that a mistake in the input is named at once.
+    from polylayout_ros.export.nav2_map import write_nav2_map
     from polylayout_ros.mapping.mapper import Mapper
     from polylayout_ros.mapping.occupancy import rasterise
     from polylayout_ros.mapping.outputs import write_outputs
@@ -48,9 +49,14 @@ def command(
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Mapping", total=recording.count)
         run = map_recording(recording, Mapper(settings), lambda: progress.advance(task))
-    grid = rasterise(run.layout, settings.grid, storey=min(room.storey for room in run.layout.rooms.values()))
-    assert grid is not None
-    write_outputs(run.layout, grid, out)
+    storeys = sorted({room.storey for room in run.layout.rooms.values()})
+    for storey in storeys:
+        grid = rasterise(run.layout, settings.grid, storey=storey)
+        assert grid is not None
+        if storey == storeys[0]:
+            write_outputs(run.layout, grid, out)
+        else:
+            write_nav2_map(grid, out / f"storey_{storey}")
     _summarise(run)
     print(f"{recording.count} images, {run.keyframes} keyframes, {time.perf_counter() - started:.1f} s. Wrote {out}")
 

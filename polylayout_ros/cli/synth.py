@@ -1,6 +1,5 @@
 """polylayout synth"""
 
-import importlib.util
 from enum import Enum
 from pathlib import Path
 from typing import Annotated
@@ -52,8 +51,6 @@ def command(
     Example: polylayout synth scenes --out out/scenes --seed 1000000 --count 5 --camera-height 0.2
     """
     arguments = dict(locals())
-    if not importlib.util.find_spec("numba"):
-        raise InputError("synth needs Numba: pip install 'polylayout_ros[synth]'")
     from polylayout_ros.config import validated
     from polylayout_ros.export.layout_json import read_layout
     from polylayout_ros.synth.generate import generate
