@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.mapping.atlas import Atlas
-from polylayout_ros.mapping.intake import Jump
+from polylayout_ros.mapping.jumps import Jump
 from polylayout_ros.mapping.trail import JOINED, STAMP, YAW, X, Y, wrapped
 from polylayout_ros.solver.levels import guess_ceilings, guess_floor
 from polylayout_ros.solver.orientation import Mounts
@@ -22,6 +22,7 @@ NEGLIGIBLE, NEGLIGIBLE_RAD = 0.02, np.radians(0.2)
 REVISIT = 2.0  # Metres from an earlier part of the trail at which a loop may have been closed on it.
 MOST_WITNESSES = 200
 STEADY_DRIFT_FAVOUR = 1.01  # The likeliest account, drift all the way, wins a near tie.
+TURN_COSTS = (0.0, 0.15)  # Metres of driving that drift as much as a radian of turning; robots differ.
 WALL_BLUR = 0.08
 
 
@@ -61,7 +62,8 @@ def explain_jump(atlas: Atlas, rows: Array, jump: Jump, mounts: Mounts, floor_z:
     poses, turn = planar(rows), float(np.arctan2(jump.new_from_old[1, 0], jump.new_from_old[0, 0]))
     position = poses[:, 0] + 1j * poses[:, 1]
     moved = position * np.exp(1j * turn) + complex(*jump.new_from_old[:2, 3])
-    accounts = [_spread(rows, start, moved[-1], turn) for start in sorted(_loop_starts(rows, position, moved[-1]))]
+    starts = sorted(_loop_starts(rows, position, moved[-1]))
+    accounts = [_spread(rows, start, moved[-1], turn, cost) for start in starts for cost in TURN_COSTS]
     accounts.append(poses)  # The robot slipped just now, or was carried.
     accounts.append(np.stack([moved.real, moved.imag, poses[:, 2] + turn], axis=1))  # The whole map frame moved.
 
@@ -74,8 +76,8 @@ def explain_jump(atlas: Atlas, rows: Array, jump: Jump, mounts: Mounts, floor_z:
     floor_z = guess_floor(sights, mounts, []) if floor_z is None else floor_z
     sweeps = sweeps_of(sights, mounts, floor_z, guess_ceilings(sights, mounts, floor_z))
     steps = atlas.journey.steps[numbers]
-    scores = [_sharpness(_moved_sweeps(sweeps, steps, poses, account)) for account in accounts]
-    scores[0] *= STEADY_DRIFT_FAVOUR
+    scores = np.array([_sharpness(_moved_sweeps(sweeps, steps, poses, account)) for account in accounts])
+    scores[: len(TURN_COSTS)] *= STEADY_DRIFT_FAVOUR
     return accounts[int(np.argmax(scores))]
 
 
@@ -105,12 +107,13 @@ def _loop_starts(rows: Array, position: Array, now: complex) -> set[int]:
     return {int(np.flatnonzero(rows[:, JOINED] == 0)[-1]), *visits[:1].tolist(), *visits[-1:].tolist()}
 
 
-def _spread(rows: Array, start: int, end: complex, turn: float) -> Array:
-    """Share a correction of the last pose among the steps since `start`, by their length: heading, then position."""
+def _spread(rows: Array, start: int, end: complex, turn: float, turn_cost: float) -> Array:
+    """Share a correction of the last pose among the steps since `start`, by their size: heading, then position."""
     poses = planar(rows)
     position = poses[start:, 0] + 1j * poses[start:, 1]
     steps = np.diff(position, prepend=position[0])
-    share = np.cumsum(np.abs(steps)) / max(np.abs(steps).sum(), 1e-6)
+    motion = np.abs(steps) + turn_cost * np.abs(wrapped(np.diff(poses[start:, 2], prepend=poses[start, 2])))
+    share = np.cumsum(motion) / max(motion.sum(), 1e-6)
     position = position[0] + np.cumsum(steps * np.exp(1j * turn * share))
     position += share * (end - position[-1])
     poses[start:] = np.stack([position.real, position.imag, poses[start:, 2] + turn * share], axis=1)

@@ -8,14 +8,13 @@ import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
-from polylayout_ros.geometry.poses import inverse
+from polylayout_ros.mapping.jumps import JumpWatch
 from polylayout_ros.mapping.keyframes import KeyframeSettings, viewpoint
 from polylayout_ros.mapping.trail import Trail
 from polylayout_ros.sources.drops import Unusable
 
 STOREY_TOLERANCE = 0.6  # Metres of change in the base's height that are still the same storey.
 STEADY_HEIGHT, STEADY_SECONDS = 0.1, 2.0
-JUMP, JUMP_RAD = 0.15, np.radians(2)  # Smaller corrections are localisation's daily work.
 FARTHEST_FROM_MAP = 500.0
 
 
@@ -39,20 +38,13 @@ class Admitted:
     arrived: float = field(default_factory=time.monotonic)
 
 
-@dataclass(frozen=True, eq=False)
-class Jump:
-    step: int  # The last row of the trail before it.
-    new_from_old: Array  # (4, 4)
-
-
 class Intake:
     def __init__(self, settings: KeyframeSettings, journey: Journey) -> None:
         self.settings, self.journey = settings, journey
         self.queue: deque[Admitted] = deque()
-        self.jumps: deque[Jump] = deque()
+        self.watch = JumpWatch()
         self.takes_revisits = False  # Also admit views that an earlier run has had, to check a resumed map by.
         self._first = len(journey.poses)
-        self._world_from_odom: Array | None = None
         self._steady_since = (0.0, np.inf)  # Stamp and height.
 
     def offer(self, frame: Frame) -> bool:
@@ -66,7 +58,7 @@ class Intake:
         near[: self._first * self.takes_revisits] = False
         apart = np.square(viewpoint(journey.poses[near], self.settings) - viewpoint(pose, self.settings)).sum(1)
         # The first frame after a jump is the evidence that the jump is checked against.
-        if (apart < 1).any() and not jumped:
+        if self.watch.under_way or ((apart < 1).any() and not jumped):
             return False
         if len(self.queue) >= self.settings.queue:
             raise Unusable(
@@ -89,14 +81,10 @@ class Intake:
         """Extend the trail. Returns whether the map frame has jumped."""
         world_from_base = frame.world_from_camera if frame.world_from_base is None else frame.world_from_base
         self._choose_storey(stamp, float(world_from_base[2, 3]))
-        before, self._world_from_odom = self._world_from_odom, frame.world_from_odom
-        jumped = False
-        if before is not None and frame.world_from_odom is not None:
-            new_from_old = frame.world_from_odom @ inverse(before)
-            shift = np.linalg.norm((inverse(new_from_old) @ world_from_base - world_from_base)[:2, 3])
-            if jumped := bool(shift > JUMP or abs(np.arctan2(new_from_old[1, 0], new_from_old[0, 0])) > JUMP_RAD):
-                self.jumps.append(Jump(self.journey.trail.pin(), new_from_old))
-        self.journey.trail.add(stamp, world_from_base, self.journey.storey, jumped)
+        trail, odom = self.journey.trail, frame.world_from_odom
+        jumped = odom is not None and self.watch.has_landed(stamp, odom, world_from_base, trail)
+        if not self.watch.under_way:
+            trail.add(stamp, world_from_base, self.journey.storey, jumped)
         return jumped
 
     def _choose_storey(self, stamp: float, height: float) -> None:

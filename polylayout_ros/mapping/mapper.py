@@ -241,7 +241,7 @@ class Mapper:
         return self._resumed is None
 
     def _close_loops(self) -> None:
-        atlas, jumps = self._atlas, self._intake.jumps
+        atlas, jumps = self._atlas, self._intake.watch.jumps
         while jumps:
             jump = jumps.popleft()
             if not self._follows_path:  # A corrected path knows better.

@@ -21,7 +21,7 @@ from polylayout_ros.mapping.survey import SPACING, Survey
 THICKEST_WALL = 0.6
 HALF_WALL = 0.06  # Where the far face is not known.
 NARROWEST_DOOR, USUAL_DOOR, NARROWEST_WINDOW = 0.55, 0.8, 0.4
-DOOR_SHARE, CLOSED_DOOR_SHARE = 0.45, 0.6
+DOOR_SHARE, CLOSED_DOOR_SHARE = 0.45, 0.4
 LONE_DOOR_SHARE = 0.8  # For an open door with no mapped room behind it.
 FEWEST_WITNESSES = 2
 PROOF_OF_LEAVING = 0.4  # Metres that the robot must get past a wall; less may be an error in the wall.

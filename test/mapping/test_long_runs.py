@@ -99,10 +99,16 @@ def drifted():
     return mapper, error
 
 
-def test_a_jump_in_the_map_frame_is_spread_along_the_path():
+@pytest.mark.parametrize("smear", [(), (0.25,), (0.3, 0.75)])
+def test_a_jump_in_the_map_frame_is_spread_along_the_path(smear):
     mapper, error = drifted()
     assert mapper.update().rooms
-    layout = mapper.drive(THERE_AND_BACK[-1:], None, inverse(error)).update()
+    here = base_pose(*THERE_AND_BACK[-1])
+    reported = error @ here
+    for share in (*smear, 1, 1):  # TF interpolates across the jump.
+        x, y = (1 - share) * reported[:2, 3] + share * here[:2, 3]
+        left = base_pose(x, y, THERE_AND_BACK[-1][2] + (1 - share) * np.radians(5)) @ inverse(here)
+        layout = mapper.drive(THERE_AND_BACK[-1:], left, left @ inverse(error)).update()
     assert worst_wall_error(layout, two_rooms()) < 0.06
     assert len(layout.doors) == 1
 
