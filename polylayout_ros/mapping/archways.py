@@ -57,7 +57,7 @@ def _gaps(faces: Array, crossing: Array) -> Array:
     kept: list[tuple[int, int, int]] = []
     for _, column, low, high in sorted(gaps, reverse=True):
         if not any(abs(column - other) <= 2 * slack and low < top and bottom < high for other, bottom, top in kept):
-            kept.append((column, low, high))
+            kept.append((int(column), low, high))
     return np.reshape([[(column, low), (column, high)] for column, low, high in kept], (-1, 2, 2))
 
 
