@@ -46,6 +46,8 @@ class Hints:
 def fit_rooms(views: list[Sight], hints: Hints, settings: SolverSettings, context: Context) -> tuple[list[Fit], Mounts]:
     """Find and solve the rooms that some views see, other than the context's settled ones."""
     yaws, yaw_weights, mounts = view_yaws(views, context.mounts)
+    # The height's error is known only from earlier solves. Without it, rooms do not depend on when those were made.
+    mounts = replace(mounts, value=mounts.value * [1, 1, 0])
     known = [*hints.earlier, *(room.prism for room in context.settled)]
     floor_z = guess_floor(views, mounts, known) if hints.floor_z is None else hints.floor_z
     check_floor(views, floor_z)

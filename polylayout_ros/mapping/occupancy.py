@@ -18,6 +18,7 @@ BORDER = 0.5  # Metres of grid kept beyond the walls and the footprint.
 GUESS_REACH = 0.5  # An unseen wall is drawn within this many metres of free floor.
 DOOR_REACH = 1.0  # A wall further than this many metres from a door is not the door's wall.
 WIDEST_MARGIN = 0.15  # Metres that a wall is moved into its room, however unsure it is.
+WIDE_OPENING, JAMB_DOUBT = 2.0, 0.15  # Metres; and the share of such an opening, at each end, that is not cut.
 HALF_STOREY = 1.5  # A path further than this many metres from a storey's floor is on another storey.
 
 
@@ -154,9 +155,22 @@ def _draw_passage(gap: Array, grid: Grid, layers: _Layers, settings: GridSetting
     layers.walls[where] |= grown(passage, 0.0, grid.resolution) & ~layers.indoors[where]
 
 
+def _safe_ends(door: Door, room: Room) -> Array:
+    """Open leaves and glass panels beside a wide opening look like more of it, so its outer parts stay shut.
+
+    An end in a corner of the room has no jamb to mistake. A true layout, which has no `quality`, is taken as it is.
+    """
+    span = door.ends[1] - door.ends[0]
+    if np.hypot(*span) < WIDE_OPENING or not room.quality:
+        return door.ends
+    has_jamb = np.linalg.norm(door.ends[:, None] - room.polygon, axis=-1).min(1) > 0.25
+    return door.ends + JAMB_DOUBT * np.outer(has_jamb * [1, -1], span)
+
+
 def _gap(door: Door, rooms: dict[str, Room], settings: GridSettings) -> Array:
     """The corners (4, 2) of the rectangle that a door cuts through the drawn walls of both its rooms."""
-    middle, span = door.ends.mean(0), door.ends[1] - door.ends[0]
+    ends = _safe_ends(door, rooms[door.rooms[0]])
+    middle, span = ends.mean(0), ends[1] - ends[0]
     heading = np.arctan2(span[1], span[0])
     along, across = np.array([np.cos(heading), np.sin(heading)]), np.array([-np.sin(heading), np.cos(heading)])
     half_width = max(np.hypot(*span) / 2, settings.clearance if door.crossed else 0.0)

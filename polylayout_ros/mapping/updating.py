@@ -14,8 +14,9 @@ from polylayout_ros.geometry.frame import Region
 from polylayout_ros.mapping.atlas import Atlas, MappedRoom
 from polylayout_ros.mapping.fitting import FEWEST_SLICES, Fit, Hints, fit_rooms
 from polylayout_ros.mapping.keyframes import KeyframeSettings, most_redundant, viewpoint
+from polylayout_ros.mapping.segmentation import WIDEST_UNSEEN_DOOR
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.mapping.survey import survey
+from polylayout_ros.mapping.survey import SPACING, survey
 from polylayout_ros.solver.orientation import Mounts
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.solver.topview import FARTHEST, Sweep, sweeps_of
@@ -104,7 +105,20 @@ def _rooms_touched(atlas: Atlas, rooms: dict[str, MappedRoom], fresh: list[int])
         seen = shapely.contains_xy(shape, floor[..., 0], floor[..., 1]).sum(1).max() >= FEWEST_SLICES
         return bool(seen or shape.distance(cameras) < 0.3 or not room.slices.keys().isdisjoint(fresh))
 
-    return {room_id: room for room_id, room in rooms.items() if not room.frozen and touched(room)}
+    free = {room_id: room for room_id, room in rooms.items() if not room.frozen}
+    active: dict[str, MappedRoom] = {}
+    more = {room_id: room for room_id, room in free.items() if touched(room)}
+    # Whether rooms with a wide opening between them are really one can be judged only with all of them in hand.
+    while more:
+        active |= more
+        near = shapely.union_all([room.solved.prism.shape for room in more.values()]).buffer(0.5)
+        more = {key: room for key, room in free.items() if key not in active and _opens_widely_onto(room, near)}
+    return active
+
+
+def _opens_widely_onto(room: MappedRoom, area: shapely.Geometry) -> bool:
+    opening = room.survey.points[room.survey.doorway > 0.5]
+    return bool(shapely.contains_xy(area, *opening.T).sum() * SPACING > WIDEST_UNSEEN_DOOR)
 
 
 def _homeless_near(atlas: Atlas, fresh: list[int]) -> list[int]:

@@ -144,3 +144,14 @@ def test_an_unsure_wall_is_thickened_inward_and_its_door_stays_open():
     assert [value_at(grid, (2, y)) for y in (-0.07, 0.07, 0.13)] == [100, 100, 0]
     assert reachable(grid, (2, 1.5))[index(grid, (6, 1.5))]
     assert not (grid.cells[flooded(grid, (2, 1.5))] == -1).any()
+
+
+def test_the_ends_of_a_wide_opening_stay_shut_unless_they_are_corners():
+    def wall_cells(width):
+        layout = two_rooms(door_width=width)
+        measured = {key: replace(room, quality=(SEEN,) * 4) for key, room in layout.rooms.items()}
+        grid = rasterise(replace(layout, rooms=measured), SETTINGS)
+        return [value_at(grid, (4.06, y)) for y in (0.55, 1.5, 2.45)]
+
+    assert wall_cells(2.2) == [100, 0, 100]
+    assert wall_cells(3.0) == [0, 0, 0]
