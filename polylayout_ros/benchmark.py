@@ -1,6 +1,5 @@
 """Timing the product beside the least that the paper's method could take: its bare encoder on the same views."""
 
-import os
 import subprocess
 import sys
 import time
@@ -121,8 +120,7 @@ def _baseline(frames: Sequence[Frame], device: torch.device, repeats: int) -> fl
 def _command(scene: Path, device: str) -> tuple[float, float]:
     arguments = ["map", str(scene), "--floor-z", "0", "--device", device, "--out", str(scene.with_suffix(".out"))]
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "polylayout_ros", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    # A child's peak memory starts from its parent's, so a small process stands between.
+    report = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
+    output = subprocess.check_output([sys.executable, "-c", report, sys.executable, "-m", "polylayout_ros", *arguments])
+    return time.perf_counter() - started, int(output.split()[-1]) / 1024
