@@ -27,7 +27,8 @@ from polylayout_ros.ros.messages import grid_message, image_message
 from polylayout_ros.ros.qos import LATCHED, profile
 
 OPTICAL = Quaternion(x=-0.5, y=0.5, z=-0.5, w=0.5)
-PIXELS = np.random.default_rng(0).integers(0, 255, (48, 64, 3), np.uint8)
+PIXELS = np.zeros((48, 64, 3), np.uint8)
+PIXELS[8:40, 12:52] = 200  # An image with no edge in it would be dropped as blank.
 CALIBRATION = CameraInfo(width=64, height=48, k=[50.0, 0.0, 31.5, 0.0, 50.0, 23.5, 0.0, 0.0, 1.0])
 PARAMETERS = {
     "source.image_topics": "[camera/image_raw, rear/image_raw]",
