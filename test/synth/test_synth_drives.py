@@ -121,7 +121,7 @@ def test_drift_grows_until_the_loop_closes(tmp_path):
 
 
 def test_pose_noise_has_the_size_asked_for(tmp_path):
-    errors = Drive(tmp_path, width=16, rate=2, pose_noise=0.03).position_errors()
+    errors = Drive(tmp_path, width=16, rate=4, pose_noise=0.03).position_errors()
     assert errors[:, :2].std() == pytest.approx(0.03, rel=0.15)
 
 
