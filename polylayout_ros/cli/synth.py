@@ -33,6 +33,7 @@ def command(
     camera_height: Annotated[float | None, Option(help="Metres above the floor. [default: random]")] = None,
     field_of_view: Annotated[float | None, Option(help="Degrees across. [default: random]")] = None,
     views: Annotated[int | None, Option(help="Images a room. [default: 10; 4 for training; 2 panoramas]")] = None,
+    tour: Annotated[int | None, Option(help="Panoramas: this many in all, each overlapping an earlier one.")] = None,
     training: Annotated[bool, Option("--training", help="A new camera for each view, and label images.")] = False,
     rate: Annotated[float | None, Option(help="Drives: images a second. [default: 2]")] = None,
     drift: Annotated[float | None, Option(help="Drives: metres of drift, undone by a loop closure at the end.")] = None,
@@ -58,13 +59,15 @@ def command(
 
     given = {name: value for name in SynthSettings.model_fields if (value := arguments[name]) is not None}
     unused = {
-        "scenes": _DRIVE_OPTIONS,
-        "drives": ("views", "training"),
+        "scenes": (*_DRIVE_OPTIONS, "tour"),
+        "drives": ("views", "training", "tour"),
         "panoramas": (*_DRIVE_OPTIONS, "field_of_view"),
     }
     for name in unused[kind.value]:
         if given.get(name):
             raise InputError(f"--{name.replace('_', '-')} does not apply to {kind.value}")
+    if tour and views:
+        raise InputError("give --tour or --views, not both")
     settings, layout = validated(SynthSettings, given, "options"), read_layout(plan) if plan else None
     for number in range(seed, seed + count):
         is_new = generate(kind.value, out, number, settings, layout, device.value)

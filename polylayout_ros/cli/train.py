@@ -9,7 +9,7 @@ import typer
 def command(
     data: Annotated[list[Path], typer.Argument(help="Scenes with a truth.json, or folders of them.")],
     out: Annotated[Path, typer.Option(help="The folder for the weights and the checkpoint.")],
-    recipe: Annotated[str, typer.Option(help="cpu, gpu, fine-tune, or a YAML file.")] = "fine-tune",
+    recipe: Annotated[str, typer.Option(help="cpu, gpu, fine-tune, panoramas, or a YAML file.")] = "fine-tune",
     start: Annotated[str, typer.Option(help="Weights to start from: shipped, none, or a file.")] = "shipped",
     cache: Annotated[
         Path | None, typer.Option(help="For labels and tokens, 1.6 MB an image. [default: OUT/cache]")
@@ -24,21 +24,26 @@ def command(
     from functools import partial
 
     from polylayout_ros.config import validated
+    from polylayout_ros.panorama import model
+    from polylayout_ros.perception import weights
     from polylayout_ros.perception.perceiver import choose_device
-    from polylayout_ros.perception.weights import SHIPPED
     from polylayout_ros.sources.documents import read_yaml
     from polylayout_ros.sources.scenes import find_scenes
-    from polylayout_ros.training.loop import WEIGHTS, Job, train
+    from polylayout_ros.training.course import Job
+    from polylayout_ros.training.loop import train
     from polylayout_ros.training.recipes import RECIPES, Recipe
 
+    steps = RECIPES.get(recipe) or validated(Recipe, read_yaml(Path(recipe)), recipe)
+    shipped = model.SHIPPED if steps.is_for_panoramas else weights.SHIPPED
     job = Job(
         find_scenes(data),
         out,
         cache or out / "cache",
-        RECIPES.get(recipe) or validated(Recipe, read_yaml(Path(recipe)), recipe),
-        {"shipped": SHIPPED, "none": None}.get(start, Path(start)),
+        steps,
+        {"shipped": shipped, "none": None}.get(start, Path(start)),
         choose_device(device),
         float("inf") if minutes is None else 60 * minutes,
         partial(print, flush=True),
     )
-    print(f"Wrote {out / WEIGHTS}" if train(job) else "Out of time. Run the same command again to go on.")
+    written = train(job)
+    print(f"Wrote {written}" if written else "Out of time. Run the same command again to go on.")

@@ -20,7 +20,8 @@ from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import transform
 
-IN_METRES = ("wall_error", "chamfer", "depth_rmse")
+IN_METRES = ("wall_error", "chamfer", "depth_rmse", "position_error", "segment_error")
+IN_DEGREES = ("heading_error",)
 COUNTED = ("false_openings",)
 
 
@@ -40,7 +41,10 @@ def score(layout: Layout, truth: Layout, frames: Sequence[Frame] = (), grid: Gri
 
 
 def summarise(scenes: Iterable[Samples]) -> dict[str, float]:
-    """Pool the samples of each score: a percentage unless it is IN_METRES or COUNTED. Wall error is a median."""
+    """Pool the samples of each score: a percentage unless it is IN_METRES, IN_DEGREES or COUNTED.
+
+    Wall error is a median.
+    """
     pooled: Samples = {}
     for samples in scenes:
         for name, values in samples.items():
@@ -51,8 +55,8 @@ def summarise(scenes: Iterable[Samples]) -> dict[str, float]:
             value = (
                 np.median(values) if name == "wall_error" else np.sum(values) if name in COUNTED else np.mean(values)
             )
-            summary[name] = float(value) * (1 if name in IN_METRES + COUNTED else 100)
-    for kind in ("room", "door"):
+            summary[name] = float(value) * (1 if name in IN_METRES + IN_DEGREES + COUNTED else 100)
+    for kind in ("room", "door", "segment", "junction"):
         if (recall := summary.get(f"{kind}_recall")) is not None:
             precision = summary.get(f"{kind}_precision", 0.0)
             summary[f"{kind}_f1"] = 2 * recall * precision / (recall + precision) if recall else 0.0

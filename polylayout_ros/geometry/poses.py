@@ -12,6 +12,10 @@ def rigid(rotation: ArrayLike, translation: ArrayLike = 0.0) -> Array:
     return pose
 
 
+# A ROS body frame has x forward, y left and z up.
+BODY_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+
+
 def inverse(a_from_b: Array) -> Array:
     rotation = a_from_b[:3, :3].T
     return rigid(rotation, -rotation @ a_from_b[:3, 3])
@@ -26,6 +30,13 @@ def yaw_rotation(yaw_rad: float) -> Array:
     """A turn about z, (3, 3)."""
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
     return np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
+
+
+def aimed(position: Array, yaw: float, pitch: float = 0.0, roll: float = 0.0) -> Array:
+    """The pose of an optical frame in a z-up one. Angles are radians; yaw 0 looks along x, and pitch is upwards."""
+    cos, sin = np.cos(pitch), np.sin(pitch)
+    tilt = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+    return rigid(yaw_rotation(yaw) @ tilt @ BODY_FROM_OPTICAL[:3, :3] @ yaw_rotation(roll), position)
 
 
 def heading(world_from_camera: Array) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from timm.layers import Attention
 from torch.nn import functional
 
 from polylayout_ros.errors import InputError
@@ -18,7 +19,7 @@ from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.poses import inverse, level_from_camera, rigid, yaw_rotation
 from polylayout_ros.perception.evidence import Evidence
-from polylayout_ros.perception.network import PATCH, Network, input_size
+from polylayout_ros.perception.network import PATCH, Network, Prediction, input_size
 from polylayout_ros.perception.scanning import scan_prediction
 from polylayout_ros.perception.segments import detect_segments
 from polylayout_ros.perception.settings import NetworkSettings
@@ -44,6 +45,12 @@ class Look(NamedTuple):
     camera_from_upright: Array  # (4, 4) the quarter turns that the image was given.
 
 
+class Percept(NamedTuple):
+    tokens: torch.Tensor  # See Network.encode.
+    prediction: Prediction
+    evidence: list[Evidence]
+
+
 def choose_device(name: str) -> torch.device:
     if name not in ("auto", "cpu", "cuda"):
         raise InputError(f"device must be auto, cpu or cuda, not {name!r}")
@@ -64,6 +71,9 @@ def load_network(weights: str, device: torch.device) -> Network:
     """Each network is loaded once per process."""
     network = merged(trainable_network(Path(weights) if weights else SHIPPED))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for module in network.modules():
+        if isinstance(module, Attention):
+            module.fused_attn = device.type == "cuda"  # type: ignore[misc]  # On a CPU, plain products are twice as fast.
     # The first call loads kernels, which takes seconds on a GPU. Better now than on the first frame.
     with torch.inference_mode(), half_precision(device):
         images = torch.zeros(1, 2 * PATCH, 2 * PATCH, 3, device=device)
@@ -112,7 +122,7 @@ class Perceiver:
         for alike in by_shape.values():
             for start in range(0, len(alike), self.batch_size):
                 batch, pictures = zip(*alike[start : start + self.batch_size], strict=True)
-                for frame, picture, evidence in zip(batch, pictures, self._perceive(pictures), strict=True):
+                for frame, picture, evidence in zip(batch, pictures, self.perceive(pictures).evidence, strict=True):
                     known[frame.load_image] = Look(
                         evidence, inverse(frame.world_from_camera) @ picture.world_from_camera
                     )
@@ -128,7 +138,9 @@ class Perceiver:
         return picture
 
     @torch.inference_mode()
-    def _perceive(self, pictures: Sequence[Picture]) -> list[Evidence]:
+    def perceive(self, pictures: Sequence[Picture]) -> Percept:
+        """Pictures of one shape."""
+
         def stacked(arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
             return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
 
@@ -136,11 +148,14 @@ class Perceiver:
         intrinsics = stacked([picture.intrinsics for picture in pictures])
         images = stacked([picture.pixels for picture in pictures], torch.uint8)
         with half_precision(self.device, self.settings.precision == "auto"):
-            prediction = self.network(images, rotations, intrinsics, self.with_maps)
+            images = self.network.normalise(images)
+            tokens = self.network.encode(images)
+            prediction = self.network.decoder(tokens, images, rotations, intrinsics, self.with_maps)
         scans = scan_prediction(prediction, rotations, intrinsics)
         seen = (functional.avg_pool2d(prediction.seen, 2).softmax(1) * 255).round().byte().contiguous().cpu().numpy()
         maps = [scale.half().contiguous().cpu().numpy() for scale in prediction.maps]
-        return [
+        evidence = [
             Evidence(picture.intrinsics, scans[k], picture.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
             for k, picture in enumerate(pictures)
         ]
+        return Percept(tokens, prediction, evidence)

@@ -1,5 +1,6 @@
 """The weights file: the decoder, and low-rank updates to an encoder that comes from timm."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
@@ -44,16 +45,20 @@ def trainable_network(path: Path | None) -> Network:
     network.encoder.requires_grad_(False)
     for layer in _encoder_layers(network):
         parametrize.register_parametrization(layer, "weight", LowRankUpdate(layer.weight), unsafe=True)
-    if path is None:
-        return network
+    if path is not None:
+        network.load_state_dict(read_weights(path, own_parameters(network)), strict=False)
+    return network
+
+
+def read_weights(path: Path, parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The values in a file, which must be exactly those of `parameters`."""
     try:
         stored = load_file(path)
     except (OSError, SafetensorError) as error:
         raise InputError(f"cannot read the weights in {path}: {error}") from None
-    if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in own_parameters(network).items()}:
+    if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in parameters.items()}:
         raise InputError(f"{path} does not hold weights of this network")
-    network.load_state_dict(stored, strict=False)
-    return network
+    return stored
 
 
 def merged(network: Network) -> Network:
@@ -72,8 +77,8 @@ def own_parameters(network: Network) -> dict[str, nn.Parameter]:
     }
 
 
-def save_weights(network: Network, path: Path) -> None:
-    halves = {name: value.detach().half().contiguous().cpu() for name, value in own_parameters(network).items()}
+def save_weights(parameters: Mapping[str, Tensor], path: Path) -> None:
+    halves = {name: value.detach().half().contiguous().cpu() for name, value in parameters.items()}
     draft = path.with_suffix(".partial")
     save_file(halves, draft)
     draft.replace(path)

@@ -45,8 +45,12 @@ def photo_size(path: Path) -> tuple[int, int]:
 
 
 def in_name_order(photos: list[Photo]) -> list[Photo]:
-    """With numbers by value, so that 9.jpg comes before 10.jpg."""
-    return sorted(photos, key=lambda photo: re.sub(r"\d+", lambda digits: digits[0].zfill(20), photo.name))
+    return sorted(photos, key=lambda photo: name_order(photo.name))
+
+
+def name_order(name: str) -> str:
+    """A sorting key that takes numbers by value, so that 9.jpg comes before 10.jpg."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def check_photos(photos: list[Photo], origin: Path) -> None:

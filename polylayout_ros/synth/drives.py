@@ -13,12 +13,12 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout, MountError
-from polylayout_ros.geometry.poses import inverse, rigid
+from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, aimed, inverse, rigid
 from polylayout_ros.synth.bags import CAMERA_FRAME, Recorder
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.localisation import Track, localise
-from polylayout_ros.synth.optics import BODY_FROM_OPTICAL, Sensor, aimed
+from polylayout_ros.synth.optics import Sensor
 from polylayout_ros.synth.render.renderer import Renderer
 from polylayout_ros.synth.routes import plan_tour
 from polylayout_ros.synth.settings import SynthSettings

@@ -9,24 +9,13 @@ import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
-from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.synth.dice import Dice
-
-# A ROS body frame has x forward, y left and z up.
-BODY_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 def pinhole(width: int, field_of_view_deg: float) -> Camera:
     """A 4:3 camera that is this many degrees wide."""
     height, focal = width * 3 // 4, width / 2 / math.tan(math.radians(field_of_view_deg) / 2)
     return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
-
-
-def aimed(position: Array, yaw: float, pitch: float = 0.0, roll: float = 0.0) -> Array:
-    """The pose of an optical frame in a z-up one. Angles are radians; yaw 0 looks along x, and pitch is upwards."""
-    cos, sin = math.cos(pitch), math.sin(pitch)
-    tilt = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
-    return rigid(yaw_rotation(yaw) @ tilt @ BODY_FROM_OPTICAL[:3, :3] @ yaw_rotation(roll), position)
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,16 @@ from scipy.spatial.transform import Rotation
 
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.geometry.poses import inverse
+from polylayout_ros.geometry.poses import aimed, inverse
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
-from polylayout_ros.synth.optics import Sensor, aimed
+from polylayout_ros.synth.optics import Sensor
 from polylayout_ros.synth.render.renderer import Renderer, View
 from polylayout_ros.synth.settings import SynthSettings
+from polylayout_ros.synth.tours import tour
 from polylayout_ros.synth.viewpoints import standing_place, survey_views, training_views
+
+_TOUR_TILT = math.radians(1.5)  # The standard deviation of a hand-held camera's pitch and roll.
 
 
 def write_scene(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
@@ -29,12 +32,15 @@ def write_panoramas(building: Building, renderer: Renderer, settings: SynthSetti
     dice, width = Dice(building.seed, "panoramas"), settings.width
     camera = Camera(width, width // 2, width / math.tau, width / math.tau, (width - 1) / 2, (width // 2 - 1) / 2)
     height = settings.camera_height or dice.uniform(1.3, 1.7)
+    if settings.tour:
+        places, tilt = iter(tour(building, settings.tour, height, dice)), _TOUR_TILT
+    else:
+        rooms = [room_id for room_id in building.sites for _ in range(settings.views or 2)]
+        places, tilt = (standing_place(building, room_id, height, dice, 0.6) for room_id in rooms), 0
+    shake = Dice(building.seed, "tilt")
     views = [
-        building.view(
-            camera, aimed(standing_place(building, room_id, height, dice, 0.6), dice.uniform(0, math.tau)), True
-        )
-        for room_id in building.sites
-        for _ in range(settings.views or 2)
+        building.view(camera, aimed(place, dice.uniform(0, math.tau), shake.gauss(0, tilt), shake.gauss(0, tilt)), True)
+        for place in places
     ]
     poses = {
         name: (building.world_from_building @ view.building_from_camera).tolist()

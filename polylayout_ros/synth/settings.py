@@ -14,6 +14,8 @@ class SynthSettings(SettingsGroup):
     """The horizontal field of view, in degrees; random if not given."""
     views: int | None = Field(None, ge=1, le=1000)
     """Images in each room: by default 10 in a scene, 4 for training and 2 panoramas."""
+    tour: int | None = Field(None, ge=1, le=20)
+    """In place of `views`: this many panoramas in all, a little tilted, each overlapping an earlier one."""
     training: bool = False
     """Whether each view of a scene has its own camera and a label image."""
 

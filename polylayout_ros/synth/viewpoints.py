@@ -8,10 +8,11 @@ import numpy as np
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.poses import aimed
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.coverage import choose_by_coverage
 from polylayout_ros.synth.dice import Dice
-from polylayout_ros.synth.optics import aimed, pinhole
+from polylayout_ros.synth.optics import pinhole
 from polylayout_ros.synth.render.records import Seen
 from polylayout_ros.synth.render.renderer import View, probe
 from polylayout_ros.synth.settings import SynthSettings

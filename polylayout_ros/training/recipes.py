@@ -2,23 +2,26 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from polylayout_ros.config import SettingsGroup
 
+_LAYOUT_LOSSES = ("dense", "solver")
+
 
 class Stage(SettingsGroup):
-    loss: Literal["dense", "solver"]
-    """`dense` supervises each pixel; `solver` supervises the layout that the unrolled solver reaches."""
+    loss: Literal["dense", "solver", "columns", "judge", "geometry", "mois"]
+    """`dense` supervises each pixel, and `solver` the layout that the unrolled solver reaches. Each of the others
+    trains the panorama network of that name."""
 
-    tune: Literal["maps", "decoder", "all"]
-    """What learns. Anything but `all` reads cached tokens of the frozen encoder, which suits a CPU."""
+    tune: Literal["maps", "decoder", "all"] = "decoder"
+    """What of the layout network learns. Anything but `all` reads cached tokens of the frozen encoder, which suits a CPU."""
 
     steps: int = Field(ge=1)
     """Optimiser steps."""
 
     batch: int = Field(ge=1)
-    """Images (dense) or rooms (solver) per step and process."""
+    """Images (dense), rooms (solver) or buildings (the others) per step and process."""
 
     rate: float = Field(gt=0)
     """The decoder's peak learning rate."""
@@ -40,6 +43,16 @@ class Recipe(SettingsGroup):
     through_share: float = Field(0.7, ge=0, le=1)
     """Labels pass through an open door that fills more than this share of the image's width; 0 passes through all."""
 
+    @property
+    def is_for_panoramas(self) -> bool:
+        return self.stages[0].loss not in _LAYOUT_LOSSES
+
+    @model_validator(mode="after")
+    def _trains_one_network(self) -> "Recipe":
+        if len({stage.loss in _LAYOUT_LOSSES for stage in self.stages}) > 1:
+            raise ValueError("a recipe trains either the layout network or the panorama networks")
+        return self
+
 
 RECIPES = {
     "cpu": Recipe(
@@ -52,6 +65,14 @@ RECIPES = {
         stages=[
             Stage(loss="dense", tune="all", steps=14000, batch=48, rate=6e-4, fresh_boost=3),
             Stage(loss="solver", tune="all", steps=1000, batch=2, rate=3e-5, encoder_share=0.1, fresh_boost=10),
+        ]
+    ),
+    "panoramas": Recipe(
+        stages=[
+            Stage(loss="columns", steps=11000, batch=2, rate=1.5e-3),
+            Stage(loss="judge", steps=2000, batch=1, rate=4e-3),
+            Stage(loss="geometry", steps=2500, batch=1, rate=1e-3),
+            Stage(loss="mois", steps=5000, batch=1, rate=2e-3),
         ]
     ),
     "fine-tune": Recipe(stages=[Stage(loss="dense", tune="decoder", steps=500, batch=8, rate=5e-5)]),

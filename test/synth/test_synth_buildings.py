@@ -8,10 +8,10 @@ import shapely
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
-from polylayout_ros.geometry.poses import inverse, rigid, transform, yaw_rotation
+from polylayout_ros.geometry.poses import aimed, inverse, rigid, transform, yaw_rotation
 from polylayout_ros.synth.building import build
 from polylayout_ros.synth.given_plans import moved
-from polylayout_ros.synth.optics import aimed, pinhole
+from polylayout_ros.synth.optics import pinhole
 from polylayout_ros.synth.render.records import Seen
 from polylayout_ros.synth.render.renderer import probe
 from polylayout_ros.synth.settings import SynthSettings

@@ -13,11 +13,11 @@ from polylayout_ros.cli.main import app
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.camera import Camera
-from polylayout_ros.geometry.poses import inverse, rigid
+from polylayout_ros.geometry.poses import aimed, inverse, rigid
 from polylayout_ros.synth.building import build
 from polylayout_ros.synth.coverage import choose_by_coverage
 from polylayout_ros.synth.dice import Dice
-from polylayout_ros.synth.optics import aimed, pinhole
+from polylayout_ros.synth.optics import pinhole
 from polylayout_ros.synth.render.records import Seen
 from polylayout_ros.synth.render.renderer import probe
 from polylayout_ros.synth.settings import SynthSettings

@@ -11,10 +11,10 @@ import shapely
 
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
-from polylayout_ros.geometry.poses import inverse, transform
+from polylayout_ros.geometry.poses import aimed, inverse, transform
 from polylayout_ros.synth.building import build
 from polylayout_ros.synth.materials import Material
-from polylayout_ros.synth.optics import aimed, pinhole
+from polylayout_ros.synth.optics import pinhole
 from polylayout_ros.synth.render import records
 from polylayout_ros.synth.render.bvh import build_tree
 from polylayout_ros.synth.render.devices import Cpu

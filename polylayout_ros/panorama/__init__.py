@@ -1,0 +1,1 @@
+"""Floor plans from unposed panoramas, after MvFFN (Li et al.)."""

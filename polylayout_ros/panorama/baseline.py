@@ -1,0 +1,48 @@
+"""What the paper compares with: a spanning tree of pairwise poses, and one room for each panorama."""
+
+import numpy as np
+import shapely
+import torch
+from scipy.sparse.csgraph import connected_components
+
+from polylayout_ros.geometry import manhattan
+from polylayout_ros.geometry.layout import Layout, Room
+from polylayout_ros.panorama.adjusting import Cameras
+from polylayout_ros.panorama.closing import sweeps
+from polylayout_ros.panorama.columns import Columns
+from polylayout_ros.panorama.matching import Matcher
+from polylayout_ros.panorama.model import Model
+from polylayout_ros.panorama.multiview import Geometry
+from polylayout_ros.panorama.placing import place
+from polylayout_ros.panorama.reconstruction import entries_of, marks_of
+from polylayout_ros.solver.carving import carve
+from polylayout_ros.solver.topology import simplify
+
+SLIVER = 0.3  # Square metres: a union of two rooms has such steps wherever they disagree a little.
+
+
+@torch.inference_mode()
+def pairwise_layout(model: Model, columns: Columns, camera_height: float) -> tuple[list[int], Cameras, Layout]:
+    """Which panoramas were placed, where, and their rooms. Rooms that overlap by half of the smaller are united."""
+    group = place(Matcher(columns), model.judge, each_pair_alone=True)
+    columns = columns.select(group.views)
+    marks, entries = marks_of(Geometry(columns, group.poses)), entries_of(columns)
+    cameras = Cameras(group.poses.shift.numpy(), group.poses.turn.numpy())
+    arms, outlines = marks.points - cameras.positions[:, None], []
+    for own in np.eye(len(arms), dtype=bool):
+        if fans := list(
+            sweeps(cameras.positions, arms, marks.normals, marks.sigma, own[:, None] & (entries == 0), entries)
+        ):
+            outlines += carve(fans, lambda points: np.zeros(points.shape[:-1], bool))[:1]
+    shapes = np.array([manhattan.to_polygon(outline) for outline in outlines], object)
+    area = shapely.area(shapes)
+    count, room = connected_components(
+        shapely.area(shapely.intersection(shapes[:, None], shapes)) > np.minimum.outer(area, area) / 2
+    )
+    ceiling_z, rooms = camera_height + float(columns.log_rise.median().exp()), {}
+    for number in range(count):
+        ring = manhattan.from_polygon(shapely.union_all(shapes[room == number]))[0]
+        rooms[str(number + 1)] = Room(
+            manhattan.corners(simplify(ring, np.ones(len(ring), bool), SLIVER)), 0.0, ceiling_z
+        )
+    return group.views.tolist(), cameras, Layout(rooms)

@@ -1,0 +1,113 @@
+"""From chains of walls to polygons. A room that is open is closed round the floor that was seen, with unseen walls."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry import manhattan
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.manhattan import Outline, Prism
+from polylayout_ros.geometry.sightlines import COLUMNS, NO_WALL, as_complex, as_points
+from polylayout_ros.mapping.overlaps import without_overlaps
+from polylayout_ros.panorama.chaining import Chains
+from polylayout_ros.panorama.reconstruction import Reconstruction
+from polylayout_ros.solver.carving import CELL, carve
+from polylayout_ros.solver.sharing import SolvedRoom
+from polylayout_ros.solver.topology import LOWEST_CEILING, repair
+from polylayout_ros.solver.topview import FARTHEST, Sweep, weighted_median
+
+UNSEEN_SIGMA = 1.0  # Metres, of a wall that only closes a room.
+SNAP = 3 * CELL
+
+
+def close_rooms(found: Reconstruction, camera_height: float) -> dict[int, SolvedRoom]:
+    """By their numbers in the chains. The floor is at z = 0."""
+    chains, rooms = found.chains, {}
+    room_of_column = np.where(chains.wall_of_column == NO_WALL, -1, chains.room[chains.wall_of_column])
+    for number in np.argsort(
+        -np.bincount(room_of_column[room_of_column >= 0], found.marks.sigma[room_of_column >= 0] ** -1)
+    ):
+        own = room_of_column == number
+        outline = _ring(chains, number) or _carved(found, own, number, [room.prism.shape for room in rooms.values()])
+        if outline is None:
+            continue
+        rise = weighted_median(found.rises[own], np.where(found.entries[own] > 0, 0.1, 1))
+        prism = Prism(np.eye(3), outline, 0.0, max(camera_height + rise, LOWEST_CEILING))
+        walls = chained_walls(prism.walls, chains, number)
+        room = SolvedRoom(prism, np.ones(3), np.where(walls == NO_WALL, UNSEEN_SIGMA, chains.lines.sigma[walls]))
+        if kept := without_overlaps([room], list(rooms.values()))[0]:
+            rooms[int(number)] = kept
+    return rooms
+
+
+def chained_walls(walls: Array, chains: Chains, room: int) -> Array:
+    """For each wall (W, 2, 2) of a polygon, the chained wall of that room that it lies along, or NO_WALL."""
+    lines = chains.lines
+    start, end = as_complex(walls).T[..., None] / lines.normals
+    shared = np.minimum(end.imag, lines.spans[:, 1] + CELL) - np.maximum(start.imag, lines.spans[:, 0] - CELL)
+    along = (np.abs(start.real - lines.offsets) < SNAP) & (end.imag - start.imag > np.abs(end.real - start.real))
+    shared = shared * along * (chains.room == room)
+    return np.where(shared.max(1) > 0, shared.argmax(1), NO_WALL)
+
+
+def _ring(chains: Chains, room: int) -> Outline | None:
+    """The outline of a room whose walls all meet."""
+    walls = np.flatnonzero(chains.room == room)
+    if (chains.clockwise[walls] == NO_WALL).any():
+        return None
+    shape = shapely.build_area(shapely.multilinestrings(as_points(chains.ends[walls])))
+    is_sound = isinstance(shape, shapely.Polygon) and shape.is_valid and shape.area > 0
+    forwards = (np.diff(chains.ends[walls])[:, 0] / chains.lines.normals[walls]).imag > 0
+    return manhattan.from_polygon(shape) if is_sound and forwards.all() else None
+
+
+def _carved(found: Reconstruction, own: Array, room: int, others: list[shapely.Polygon]) -> Outline | None:
+    chains, taken = found.chains, shapely.union_all(others)
+    arms = found.marks.points - found.cameras.positions[:, None]
+    normals, offsets, sigma = (
+        values[chains.wall_of_column] for values in (chains.lines.normals, chains.lines.offsets, chains.lines.sigma)
+    )
+    # Each ray ends on its chained wall, unless it meets that so slantwise that this says little.
+    stretch = (offsets - (found.cameras.positions[:, None] / normals).real) / (arms / normals).real.clip(1e-3)
+    arms = arms * np.where(np.abs(stretch - 1) < 0.4, stretch, 1)
+    fans = list(sweeps(found.cameras.positions, arms, normals, sigma, own, found.entries))
+    pieces = carve(fans, lambda points: shapely.contains_xy(taken, *points.T).T)
+    if not pieces:
+        floor = np.concatenate(
+            [
+                fan.origin + (reach[:, None] * fan.directions)[fan.weight > 0]
+                for fan in fans
+                for reach in (fan.start, fan.reach)
+            ]
+        )
+        box = shapely.envelope(shapely.multipoints(floor))
+        pieces = [manhattan.from_polygon(box)] if box.area > CELL else []
+    return repair(_snapped(pieces[0], chains, room)) if pieces else None
+
+
+def _snapped(outline: Outline, chains: Chains, room: int) -> Outline:
+    """Carving works on a raster; the chains know better where each wall is."""
+    exact = (chains.lines.normals * chains.lines.offsets).view(float).reshape(-1, 2).sum(1)
+    walls = [chained_walls(Prism(np.eye(3), (ring,), 0, 0).walls, chains, room) for ring in outline]
+    return tuple(np.where(own == NO_WALL, ring, exact[own]) for ring, own in zip(outline, walls, strict=True))
+
+
+def sweeps(positions: Array, arms: Array, normals: Array, sigma: Array, used: Array, entries: Array) -> Iterator[Sweep]:
+    """Panoramas (N, C) as the solver's top view takes them: in quarters, anticlockwise."""
+    for view, position in enumerate(positions):
+        for first in range(0, COLUMNS, COLUMNS // 4):
+            own = view, np.arange(first + COLUMNS // 4, first - 1, -1) % COLUMNS
+            if used[own].any():
+                reach = np.abs(arms[own])
+                yield Sweep(
+                    as_points(position),
+                    np.unwrap(np.angle(arms[own])),
+                    reach.clip(0, 2 * FARTHEST),
+                    sigma[own].clip(0, 0.1),
+                    np.ones(len(reach), bool),
+                    as_points(normals[own]),
+                    used[own] * 1.0,
+                    np.ones(len(reach)),
+                    entries[own] + 0.01,  # Never 0, which would give a camera in a doorway space in both rooms.
+                )

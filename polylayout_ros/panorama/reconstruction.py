@@ -1,0 +1,80 @@
+"""The networks in order, and then Layout Chaining: from strips to cameras and walls."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.panorama.adjusting import Cameras, adjust
+from polylayout_ros.panorama.chaining import SLOTS, Chains, Marks, chain
+from polylayout_ros.panorama.columns import Columns
+from polylayout_ros.panorama.matching import Matcher, offset_sigma
+from polylayout_ros.panorama.model import Model
+from polylayout_ros.panorama.multiview import Geometry
+from polylayout_ros.panorama.placing import place
+from polylayout_ros.panorama.strips import Strip
+from polylayout_ros.perception.perceiver import half_precision
+from polylayout_ros.solver.orientation import CPU
+
+PAIRS_AT_ONCE = 1 << 18  # Of columns, in the semantic branch.
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """Of the N panoramas that could be placed, in the aligned frame of the first."""
+
+    views: list[int]  # Which ones.
+    cameras: Cameras
+    marks: Marks
+    chains: Chains
+    entries: Array  # (N, C) metres to the door by which each column enters its wall's room; 0 if it starts there.
+    rises: Array  # (N, C) metres from the camera up to the ceiling of that room.
+
+    def adjusted(self) -> "Reconstruction":
+        chains, marks, cameras = adjust(self.chains, self.marks, self.cameras)
+        return replace(self, cameras=cameras, marks=marks, chains=chains)
+
+
+@torch.inference_mode()
+def read_columns(model: Model, strips: list[Strip]) -> Columns:
+    with half_precision(CPU):
+        return model.columns(Strip(*map(torch.stack, zip(*strips, strict=True))))[0]
+
+
+@torch.inference_mode()
+def reconstruct(model: Model, columns: Columns) -> Reconstruction | None:
+    """None if no wall is found."""
+    group = place(Matcher(columns), model.judge)
+    prior = Geometry(columns.select(group.views), group.poses)
+    with half_precision(CPU):
+        geometry = model.geometry(prior)
+        field = _field(model, model.mois.encode(prior.columns.tokens, geometry), geometry)
+    marks = marks_of(geometry)
+    if (chains := chain(field, marks)) is None:
+        return None
+    cameras = Cameras(*(part.numpy().astype(complex) for part in (geometry.poses.shift, geometry.poses.turn)))
+    better = geometry.columns
+    return Reconstruction(
+        group.views.tolist(), cameras, marks, chains, entries_of(better), better.log_rise.exp().numpy()
+    )
+
+
+def marks_of(geometry: Geometry) -> Marks:
+    points, normals = (part.numpy().astype(complex) for part in (geometry.points, geometry.normals))
+    return Marks(points, normals, offset_sigma(geometry.columns).numpy())
+
+
+def entries_of(columns: Columns) -> Array:
+    return (torch.minimum(columns.log_entry, columns.log_range).exp() * (columns.through > 0)).numpy()
+
+
+def _field(model: Model, tokens: torch.Tensor, geometry: Geometry) -> Array:
+    """MOIS for every pair of columns, as `chain` takes it."""
+    every = torch.arange(tokens.shape[:2].numel())
+    field = np.empty((len(every), len(every), SLOTS + 1), np.uint8)
+    for anchors in every.split(max(1, PAIRS_AT_ONCE // len(every))):
+        logits = model.mois(tokens, geometry, anchors, every)
+        slots = torch.nn.functional.pad(logits[..., :SLOTS], (0, 1)).softmax(-1)[..., :SLOTS]
+        field[anchors.numpy()] = (255.5 * torch.cat([slots, logits[..., SLOTS:].sigmoid()], dim=-1)).byte().numpy()
+    return field

@@ -1,0 +1,110 @@
+"""What the layout network makes of a panorama, unrolled into a strip round the horizon.
+
+The network sees five ordinary pinhole crops, so that all it knows of photographs carries over. Everything that is learnt
+for panoramas starts from the strip, and can so be trained without running the encoder again.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.poses import aimed
+from polylayout_ros.geometry.sightlines import COLUMNS, as_complex, column_azimuths
+from polylayout_ros.panorama.sphere import crop, directions, sample
+from polylayout_ros.perception.evidence import CEILING_BORDER, FLOOR_BORDER
+from polylayout_ros.perception.network import PATCH
+from polylayout_ros.perception.perceiver import Perceiver, Picture
+from polylayout_ros.perception.segments import detect_segments
+from polylayout_ros.solver.levels import guess_ceilings
+from polylayout_ros.solver.orientation import Mounts
+from polylayout_ros.solver.packing import Sight
+from polylayout_ros.solver.topview import sweep
+
+ROWS = 72
+TOP, BOTTOM = np.pi / 4, np.pi / 4 - ROWS * 2 * np.pi / COLUMNS  # Elevations of the strip's edges.
+CROPS, CROP_PATCHES, CROP_PITCH = 5, 20, np.radians(-8)
+_SIDE = CROP_PATCHES * PATCH
+CROP_CAMERA = Camera(_SIDE, _SIDE, 135, 135, (_SIDE - 1) / 2, (_SIDE - 1) / 2)
+_CROP_YAWS = np.arange(CROPS) * 2 * np.pi / CROPS
+_SEGMENTS = 50
+
+# The rows of Strip.scan. Lengths are logs, in camera heights; a normal is along the ray and to its left.
+SCAN_ROWS = REACH, DOUBT, ALONG, LEFT, IS_WALL, EXPOSED, FLOOR, FLOOR_TRUST, CEILING, CEILING_TRUST, RISE = range(11)
+
+
+class Strip(NamedTuple):
+    """In the aligned frame. Batches have further dimensions in front."""
+
+    tokens: Tensor  # (192, ROWS / 4, COLUMNS / 4) the encoder's, as the decoder takes them in.
+    pixels: Tensor  # (13, ROWS, COLUMNS) bytes: two rows of colour; floor, ceiling, four seen classes; in a crop.
+    scan: Tensor  # (SCAN_ROWS, COLUMNS)
+    height: Tensor  # () of the camera above the floor, in metres.
+
+
+def row_elevations(count: int = ROWS) -> Array:
+    return TOP + (np.arange(count) + 0.5) * (BOTTOM - TOP) / count
+
+
+@torch.inference_mode()
+def unroll(
+    image: Array, aligned_from_panorama: Array, height: float, perceiver: Perceiver
+) -> tuple[Strip, list[Sight]]:
+    """The strip, and the crops as the solver takes them; the floor is at z = 0."""
+    poses = np.array([aimed(np.array([0, 0, height]), yaw, CROP_PITCH) for yaw in _CROP_YAWS])
+    crops = [crop(image, CROP_CAMERA, aligned_from_panorama.T @ pose[:3, :3]) for pose in poses]
+    tokens, prediction, evidence = perceiver.perceive(
+        [
+            Picture(pixels, CROP_CAMERA.unit_intrinsics, pose, detect_segments(pixels, CROP_CAMERA, _SEGMENTS))
+            for pixels, pose in zip(crops, poses, strict=True)
+        ]
+    )
+    sights = [Sight(own, pose) for own, pose in zip(evidence, poses, strict=True)]
+    tokens = perceiver.network.decoder.project(tokens.float()).mT.unflatten(2, (CROP_PATCHES, CROP_PATCHES))
+    shares = torch.cat([prediction.face.softmax(1)[:, :2], prediction.seen.softmax(1)[:, 1:]], dim=1)
+    rays = directions(column_azimuths(4 * COLUMNS), row_elevations(4 * ROWS)) @ aligned_from_panorama
+    colours = cv2.resize(sample(image, rays), (COLUMNS, 2 * ROWS), interpolation=cv2.INTER_AREA)
+    pixels = [
+        torch.tensor(colours).unflatten(0, (ROWS, 2)).permute(1, 3, 0, 2).flatten(0, 1),
+        (255 * _stitched(shares.cpu(), poses, 1)).round().byte(),
+    ]
+    scan = torch.tensor(_scan(sights, height)).float()
+    return Strip(_stitched(tokens.cpu(), poses, 4)[:-1].half(), torch.cat(pixels), scan, torch.tensor(height)), sights
+
+
+def _nearest_crop(azimuth: Array) -> Array:
+    return np.cos(azimuth[:, None] - _CROP_YAWS).argmax(1)
+
+
+def _stitched(maps: Tensor, poses: Array, stride: int) -> Tensor:
+    """The crops' maps (CROPS, D, h, w) as one (D + 1, rows, columns), whose last layer marks what lies in a crop."""
+    azimuth = column_azimuths(COLUMNS // stride)
+    owner, rays = _nearest_crop(azimuth), directions(azimuth, row_elevations(ROWS // stride))
+    strip = torch.empty(maps.shape[1] + 1, *rays.shape[:2])
+    for index, pose in enumerate(poses):
+        grid = torch.tensor((CROP_CAMERA.project(rays[:, owner == index] @ pose[:3, :3]) + 0.5) * 2 / _SIDE - 1).float()
+        values = functional.grid_sample(maps[index, None], grid[None], padding_mode="border", align_corners=False)[0]
+        strip[..., owner == index] = torch.cat([values, grid.abs().amax(-1)[None] < 1])
+    return strip
+
+
+def _scan(sights: list[Sight], height: float) -> Array:
+    azimuth, scan = column_azimuths(), np.zeros((len(SCAN_ROWS), COLUMNS))
+    ceilings = guess_ceilings(sights, Mounts.exact(), 0.0)
+    for index, (sight, ceiling_z) in enumerate(zip(sights, ceilings, strict=True)):
+        top, slices = sweep(sight.evidence, sight.plan_from_camera, 0.0, ceiling_z), sight.evidence.scan
+        reach, normal = top.reach.clip(0.1), as_complex(top.normal) * np.exp(-1j * top.azimuth)
+        rows = [np.log(reach / height), np.log((top.sigma / reach).clip(0.01, 1)) / 2 + 1, normal.real, normal.imag]
+        rows += [top.ends_in_wall, top.exposed]
+        for border in (FLOOR_BORDER, CEILING_BORDER):
+            rise = np.abs(slices.rays[border] @ sight.plan_from_camera[2, :3]).clip(0.03, 0.99)
+            rows += [-np.log(np.tan(np.arcsin(rise))) * (slices.precision[border] > 0), slices.precision[border] / 500]
+        rows.append(np.full_like(reach, np.log(max(ceiling_z / height - 1, 0.1))))
+        own = _nearest_crop(azimuth) == index
+        scan[:, own] = [np.interp(azimuth[own], top.azimuth, row, period=2 * np.pi) for row in rows]
+    return scan

@@ -1,0 +1,60 @@
+"""Where someone with a 360 camera would stand: far apart, yet always in sight of what an earlier panorama showed."""
+
+import math
+
+import numpy as np
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.poses import aimed, heading
+from polylayout_ros.geometry.sightlines import COLUMNS, NO_WALL, Sightlines, Walls
+from polylayout_ros.synth.building import Building
+from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.render.renderer import probe
+from polylayout_ros.synth.viewpoints import standing_place
+
+LEAST_COVISIBILITY = 0.3  # As in MvFFN's tests.
+_IN_THE_WAY = 1.0  # Metres. What stands this far before a wall at eye level, such as a door's leaf, hides it.
+_PLACES_PER_ROOM = 10
+_NEAR = 1.0  # Metres; a place so near an earlier one is a last resort.
+
+
+def tour(building: Building, count: int, height: float, dice: Dice) -> list[Array]:
+    """Positions in the building's frame. Each overlaps an earlier one, so the first few are a tour too."""
+    places = _places(building, height, dice)
+    walls = Walls.of(building.truth)
+    views = [_unobstructed(building, walls, place) for place in places]
+    chosen = [dice.randrange(len(places))]
+    overlap, distance = np.zeros(len(places)), np.full(len(places), np.inf)
+    while len(chosen) < count:
+        overlap = np.maximum(overlap, [view.covisibility(views[chosen[-1]]) for view in views])
+        distance = np.minimum(distance, np.linalg.norm(np.array(places) - places[chosen[-1]], axis=1))
+        odds = (overlap >= LEAST_COVISIBILITY) * np.where(distance > _NEAR, 1.05 - overlap, 1e-6 * distance)
+        if not odds.any():
+            raise InputError(f"building {building.seed} has no space for a tour of {count}; ask for fewer")
+        chosen += dice.choices(range(len(places)), odds.tolist())
+    return [places[index] for index in chosen]
+
+
+def _unobstructed(building: Building, walls: Walls, place: Array) -> Sightlines:
+    pose = aimed(place, 0)
+    in_world = building.world_from_building @ pose
+    view = walls.cast(complex(*in_world[:2, 3]), heading(in_world))
+    horizon = Camera(COLUMNS, 1, COLUMNS / math.tau, 1, (COLUMNS - 1) / 2, 0)
+    depth = probe(building.scene, building.view(horizon, pose, panoramic=True))[0][0]
+    return view._replace(walls=np.where(depth < np.abs(view.points - view.position) - _IN_THE_WAY, NO_WALL, view.walls))
+
+
+def _places(building: Building, height: float, dice: Dice) -> list[Array]:
+    """Anywhere in each room, and in and before each open door."""
+    places = []
+    for room_id, site in building.sites.items():
+        places += [standing_place(building, room_id, height, dice, 0.6) for _ in range(_PLACES_PER_ROOM)]
+        for gap in site.gaps:
+            if gap.is_passage:
+                along = gap.middle + dice.uniform(-1, 1) * max(gap.width / 2 - 0.35, 0)
+                place = np.array([*gap.wall.at(along, dice.uniform(-gap.depth, 0.7)), height])
+                if building.is_clear(place, 0.15):
+                    places.append(place)
+    return places
