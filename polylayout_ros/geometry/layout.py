@@ -1,6 +1,7 @@
 """What comes out of the mapper. Lengths are metres in the plan frame, whose z is up."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +22,12 @@ class WallQuality:
         return self.seen >= 0.5
 
 
+def outward_normals(walls: Array) -> Array:
+    """Unit vectors (W, 2) out of the room, for walls (W, 2, 2) that have it on their left."""
+    span = walls[:, 1] - walls[:, 0]
+    return span[:, ::-1] * [1, -1] / np.linalg.norm(span, axis=1, keepdims=True).clip(1e-9)
+
+
 @dataclass(frozen=True, eq=False)
 class Room:
     polygon: Array  # (N, 2) inner wall faces, counter-clockwise; the first corner is not repeated.
@@ -33,11 +40,11 @@ class Room:
     seen_floor: shapely.Geometry | None = None  # The part of the floor that was in view; None means all of it.
     partial: bool = False  # In a true layout: only partly visited, so not scored.
 
-    @property
+    @cached_property
     def shape(self) -> shapely.Polygon:
         return shapely.Polygon(self.polygon, self.holes)
 
-    @property
+    @cached_property
     def walls(self) -> Array:
         """(W, 2, 2) start and end of each wall, outline first and then holes. The room is on a wall's left."""
         return np.concatenate([np.stack([ring, np.roll(ring, -1, 0)], 1) for ring in (self.polygon, *self.holes)])

@@ -5,6 +5,7 @@ wall k - 1 to wall k + 1 with the room on its left. An outline is a counter-cloc
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -95,17 +96,17 @@ class Prism:
         local = self.room_from_plan[:2, :2] @ shift[:2]
         return replace(self, outline=tuple(ring + np.resize(local, len(ring)) for ring in self.outline))
 
-    @property
+    @cached_property
     def rings(self) -> list[Array]:
         """The corners (N, 2) of each ring, in the plan."""
         return [corners(ring) @ self.room_from_plan[:2, :2] for ring in self.outline]
 
-    @property
+    @cached_property
     def shape(self) -> shapely.Polygon:
         shell, *holes = self.rings
         return shapely.Polygon(shell, holes)
 
-    @property
+    @cached_property
     def walls(self) -> Array:
         """(W, 2, 2) as in Room.walls."""
         return np.concatenate([np.stack([ring, np.roll(ring, -1, 0)], 1) for ring in self.rings])

@@ -3,9 +3,11 @@
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.layout import Layout, MountError, NextView, Room, WallQuality, Window
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Layout, MountError, NextView, Room, WallQuality, Window, outward_normals
 from polylayout_ros.mapping.atlas import Atlas, MappedRoom
-from polylayout_ros.mapping.openings import find_doors, find_windows
+from polylayout_ros.mapping.openings import boxes_near, find_doors, find_windows
+from polylayout_ros.mapping.remembering import remembered
 from polylayout_ros.mapping.survey import SPACING
 from polylayout_ros.mapping.trail import Trail
 
@@ -21,11 +23,14 @@ def describe(atlas: Atlas, trail: Trail, robot_radius: float) -> Layout:
         here = {room_id: room for room_id, room in atlas.rooms.items() if room.storey == storey}
         found = find_doors(here, paths[storey])
         driven = np.concatenate([np.zeros((0, 3)), *paths[storey]])[:, :2]
-        gaps = shapely.MultiLineString([door.ends for door in found if door.crossed]).buffer(3 * robot_radius)
-        spots = shapely.STRtree(shapely.points(driven[~shapely.contains_xy(gaps, *driven.T)]))
+        gaps = np.reshape([door.ends for door in found if door.crossed], (-1, 2, 2))
         for room_id, room in here.items():
-            rooms[room_id] = _room(room, spots, robot_radius)
-            windows += find_windows(room_id, room.survey)
+            shape = room.solved.prism.shape
+            spots = driven[boxes_near(driven, driven, shape, robot_radius)]
+            rooms[room_id] = _room(
+                room, spots, gaps[boxes_near(gaps.min(1), gaps.max(1), shape, 4 * robot_radius)], robot_radius
+            )
+            windows += find_windows(room.survey, room_id)
         doors += found
     mounts = {
         sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))
@@ -44,7 +49,11 @@ def describe(atlas: Atlas, trail: Trail, robot_radius: float) -> Layout:
     return Layout(rooms, tuple(doors), tuple(windows), tuple(shown), mounts, _next_view(atlas, robot_radius))
 
 
-def _room(room: MappedRoom, spots: shapely.STRtree, robot_radius: float) -> Room:
+@remembered
+def _room(room: MappedRoom, driven: Array, gaps: Array, robot_radius: float) -> Room:
+    """`driven` (N, 2) is where the robot has been nearby, and `gaps` (D, 2, 2) the doors that it went through."""
+    doorways = shapely.MultiLineString(list(gaps)).buffer(3 * robot_radius)
+    spots = shapely.STRtree(shapely.points(driven[~shapely.contains_xy(doorways, *driven.T)]))
     prism, survey = room.solved.prism, room.survey
     seen = np.bincount(survey.wall, survey.seen) / np.bincount(survey.wall)
     # A little slack, for a robot that really does hug a wall.
@@ -71,12 +80,12 @@ def _next_view(atlas: Atlas, robot_radius: float) -> NextView | None:
     if not unseen:
         return None
     _, room_id, wall = max(unseen)
-    survey, (start, end) = atlas.rooms[room_id].survey, atlas.rooms[room_id].solved.prism.walls[wall]
+    survey, walls = atlas.rooms[room_id].survey, atlas.rooms[room_id].solved.prism.walls
     floor = survey.seen_floor.buffer(-1.5 * robot_radius)
     if floor.is_empty:
         return None
     missing = survey.points[(survey.wall == wall) & ~survey.seen]
-    target = missing.mean(0) if len(missing) else (start + end) / 2
-    inward = (end - start)[::-1] * [-1, 1] / np.linalg.norm(end - start)
+    target = missing.mean(0) if len(missing) else walls[wall].mean(0)
+    inward = -outward_normals(walls)[wall]
     x, y = shapely.shortest_line(floor, shapely.Point(target + VIEWING_DISTANCE * inward)).coords[0]
     return NextView(room_id, wall, x, y, float(np.arctan2(target[1] - y, target[0] - x)))

@@ -12,7 +12,17 @@ from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import inverse
 from polylayout_ros.mapping.occupancy import GridSettings, blank_grid, near_seen_walls, paths_on_storey
-from polylayout_ros.mapping.raster import area_mask, cell_of, centre_of, corners, crop, distance_to, grown, line_mask
+from polylayout_ros.mapping.raster import (
+    Extent,
+    area_mask,
+    cell_of,
+    centre_of,
+    corners,
+    crop,
+    distance_to,
+    grown,
+    line_mask,
+)
 
 DOORWAY_DEPTH = 0.3  # A point this many metres outside every room still belongs to the nearest.
 START_REACH = 0.5  # A robot this many metres from drivable floor can get onto it.
@@ -86,8 +96,8 @@ def confirmed_walls(layout: Layout, grid: Grid, settings: GridSettings, storey: 
     seen = np.zeros(grid.cells.shape, bool)
     for room in layout.rooms.values():
         if room.storey == storey:
-            where, part = crop(grid, room.polygon, settings.wall_thickness + 3 * grid.resolution)
-            seen[where] |= near_seen_walls(room, part, settings)
+            where, near = near_seen_walls(room, Extent.of(grid), settings)
+            seen[where] |= near
     return seen & (grid.cells == OCCUPIED)
 
 

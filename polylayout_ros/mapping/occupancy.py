@@ -1,6 +1,8 @@
 """The floor plan that Nav2 drives on: closed except at doors, and free only where the floor was seen or driven."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import ref
 
 import numpy as np
 import shapely
@@ -10,8 +12,9 @@ from polylayout_ros.config import SettingsGroup
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
-from polylayout_ros.geometry.layout import Door, Layout, Room
-from polylayout_ros.mapping.raster import area_mask, corners, crop, grown, line_mask
+from polylayout_ros.geometry.layout import Layout, Room
+from polylayout_ros.mapping.raster import Extent, Slices, area_mask, corners, crop, grown, line_mask
+from polylayout_ros.mapping.remembering import remembered
 
 MAX_SIDE = 32767  # Cells; Nav2 refuses a longer side.
 BORDER = 0.5  # Metres of grid kept beyond the walls and the footprint.
@@ -55,6 +58,20 @@ class _Layers:
     doorways: Array
 
 
+class _Opening(NamedTuple):
+    """A door, in a form that can be compared with the last update's."""
+
+    ends: list[list[float]]
+    crossed: bool
+    beyond: ref[Room] | None
+
+
+class _Gap(NamedTuple):
+    where: Slices
+    cells: Array
+    joins_rooms: bool
+
+
 def rasterise(layout: Layout, settings: GridSettings, previous: Grid | None = None, storey: int = 0) -> Grid | None:
     """Draw one storey. The bounds stay those of `previous` for as long as everything fits in them.
 
@@ -72,15 +89,22 @@ def rasterise(layout: Layout, settings: GridSettings, previous: Grid | None = No
     trail = line_mask(grid, paths)
     footprint = grown(trail, settings.clearance, grid.resolution)
     layers = _Layers(trail, footprint, *np.zeros((5, *grid.cells.shape), bool))
-    gaps = [_gap(door, rooms, settings) for door in doors]
+    extent = Extent.of(grid)
+    doors_of: dict[str, list[_Opening]] = {room_id: [] for room_id in rooms}
+    for door in doors:
+        beyond = ref(rooms[door.rooms[1]]) if door.rooms[1] in rooms else None
+        doors_of[door.rooms[0]].append(_Opening(door.ends.tolist(), door.crossed, beyond))
+    gaps = [gap for room_id, room in rooms.items() for gap in _gaps(room, doors_of[room_id], extent, settings)]
     for gap in gaps:
-        where, part = crop(grid, gap, 0.0)
-        layers.doorways[where] |= area_mask(part, shapely.Polygon(gap))
+        layers.doorways[gap.where] |= gap.cells
     for room in rooms.values():
-        _draw_room(room, grid, layers, settings)
-    for door, gap in zip(doors, gaps, strict=True):
-        if door.rooms[1] in rooms:
-            _draw_passage(gap, grid, layers, settings)
+        where = _surroundings(room, extent, settings)[0]
+        masks = _room_masks(room, extent, trail[where], layers.doorways[where], settings)
+        for layer, mask in zip((layers.indoors, layers.free, layers.guessed_walls, layers.walls), masks, strict=True):
+            layer[where] |= mask
+    for gap in gaps:
+        if gap.joins_rooms:
+            _draw_passage(gap, layers, settings)
 
     free = layers.free | footprint
     walls = layers.walls | (layers.guessed_walls & grown(free, GUESS_REACH, grid.resolution))
@@ -120,63 +144,80 @@ def blank_grid(points: Array, settings: GridSettings, previous: Grid | None) -> 
     return Grid(np.full((int(rows), int(columns)), UNKNOWN, np.int8), (x, y), settings.resolution)
 
 
-def near_seen_walls(room: Room, grid: Grid, settings: GridSettings) -> Array:
+@remembered
+def near_seen_walls(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array]:
     """The cells that the room's measured walls can occupy, as opposed to its guessed ones."""
+    where, part = _surroundings(room, extent, settings)
     walls = room.walls[[wall.is_seen for wall in room.quality]] if room.quality else room.walls
-    return grown(line_mask(grid, walls), settings.wall_thickness + 2 * grid.resolution, grid.resolution)
+    return where, grown(line_mask(part, walls), settings.wall_thickness + 2 * part.resolution, part.resolution)
 
 
 def _margins(room: Room) -> Array:
     return np.minimum([wall.sigma for wall in room.quality] or np.zeros(len(room.walls)), WIDEST_MARGIN)
 
 
-def _draw_room(room: Room, grid: Grid, layers: _Layers, settings: GridSettings) -> None:
-    where, part = crop(grid, room.polygon, settings.clearance + settings.wall_thickness + 2 * grid.resolution)
+@remembered
+def _surroundings(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Grid]:
+    return crop(extent.blank, room.polygon, settings.clearance + settings.wall_thickness + 2 * extent.resolution)
+
+
+@remembered
+def _room_masks(room: Room, extent: Extent, trail: Array, doorways: Array, settings: GridSettings) -> tuple[Array, ...]:
+    """Within its surroundings: the room's floor, the free part of that, all its walls, and those that were seen."""
+    part = _surroundings(room, extent, settings)[1]
     # Each wall is moved in by its standard deviation, so that an error seldom frees a real wall.
     doubtful = shapely.union_all(shapely.buffer(shapely.linestrings(room.walls), _margins(room), cap_style="square"))
     inside = area_mask(part, room.shape.difference(doubtful))
-    layers.indoors[where] |= inside
-    layers.free[where] |= inside if room.seen_floor is None else inside & area_mask(part, room.seen_floor)
+    free = inside if room.seen_floor is None else inside & area_mask(part, room.seen_floor)
 
     # Where the robot has brushed a wall, the wall bends round its footprint, so that the room stays closed.
-    trail = layers.trail[where] & inside & ~grown(layers.doorways[where], settings.clearance, grid.resolution)
-    floor = inside | grown(trail, settings.clearance, grid.resolution)
-    walls = grown(floor | area_mask(part, room.shape), settings.wall_thickness, grid.resolution) & ~floor
-    layers.guessed_walls[where] |= walls
-    layers.walls[where] |= walls & near_seen_walls(room, part, settings)
+    trail = trail & inside & ~grown(doorways, settings.clearance, part.resolution)
+    floor = inside | grown(trail, settings.clearance, part.resolution)
+    walls = grown(floor | area_mask(part, room.shape), settings.wall_thickness, part.resolution) & ~floor
+    return inside, free, walls, walls & near_seen_walls(room, extent, settings)[1]
 
 
-def _draw_passage(gap: Array, grid: Grid, layers: _Layers, settings: GridSettings) -> None:
+@remembered
+def _gaps(room: Room, doors: list[_Opening], extent: Extent, settings: GridSettings) -> list[_Gap]:
+    gaps = []
+    for door in doors:
+        beyond = door.beyond and door.beyond()
+        outline = _gap(
+            _safe_ends(np.array(door.ends), room), door.crossed, [room, beyond] if beyond else [room], settings
+        )
+        where, part = crop(extent.blank, outline, 2 * settings.clearance)
+        gaps.append(_Gap(where, area_mask(part, shapely.Polygon(outline)), beyond is not None))
+    return gaps
+
+
+def _draw_passage(gap: _Gap, layers: _Layers, settings: GridSettings) -> None:
     """Free a door between two rooms, and line it with jambs so that it does not open into the space between them."""
-    where, part = crop(grid, gap, 2 * settings.clearance)
-    passage = area_mask(part, shapely.Polygon(gap))
-    layers.free[where] |= passage
-    passage |= layers.footprint[where] & grown(passage, 2 * settings.clearance, grid.resolution)
-    layers.walls[where] |= grown(passage, 0.0, grid.resolution) & ~layers.indoors[where]
+    layers.free[gap.where] |= gap.cells
+    passage = gap.cells | layers.footprint[gap.where] & grown(gap.cells, 2 * settings.clearance, settings.resolution)
+    layers.walls[gap.where] |= grown(passage, 0.0, settings.resolution) & ~layers.indoors[gap.where]
 
 
-def _safe_ends(door: Door, room: Room) -> Array:
+def _safe_ends(ends: Array, room: Room) -> Array:
     """Open leaves and glass panels beside a wide opening look like more of it, so its outer parts stay shut.
 
     An end in a corner of the room has no jamb to mistake. A true layout, which has no `quality`, is taken as it is.
     """
-    span = door.ends[1] - door.ends[0]
+    span = ends[1] - ends[0]
     if np.hypot(*span) < WIDE_OPENING or not room.quality:
-        return door.ends
-    has_jamb = np.linalg.norm(door.ends[:, None] - room.polygon, axis=-1).min(1) > 0.25
-    return door.ends + JAMB_DOUBT * np.outer(has_jamb * [1, -1], span)
+        return ends
+    has_jamb = np.linalg.norm(ends[:, None] - room.polygon, axis=-1).min(1) > 0.25
+    return ends + JAMB_DOUBT * np.outer(has_jamb * [1, -1], span)
 
 
-def _gap(door: Door, rooms: dict[str, Room], settings: GridSettings) -> Array:
+def _gap(ends: Array, crossed: bool, rooms: list[Room], settings: GridSettings) -> Array:
     """The corners (4, 2) of the rectangle that a door cuts through the drawn walls of both its rooms."""
-    ends = _safe_ends(door, rooms[door.rooms[0]])
     middle, span = ends.mean(0), ends[1] - ends[0]
     heading = np.arctan2(span[1], span[0])
     along, across = np.array([np.cos(heading), np.sin(heading)]), np.array([-np.sin(heading), np.cos(heading)])
-    half_width = max(np.hypot(*span) / 2, settings.clearance if door.crossed else 0.0)
+    half_width = max(np.hypot(*span) / 2, settings.clearance if crossed else 0.0)
 
     depths = [0.0]
-    for room in (rooms[room_id] for room_id in door.rooms if room_id in rooms):
+    for room in rooms:
         walls = room.walls
         runs = walls[:, 1] - walls[:, 0]
         parallel = np.abs(runs @ along) > np.abs(runs @ across)

@@ -4,7 +4,7 @@ Driving through a wall proves a door. Sight alone must come from several places 
 side, since pictures, screens and mirrors can look like doorways.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,9 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Door, Window
+from polylayout_ros.geometry.layout import Door, Window, outward_normals
 from polylayout_ros.mapping.atlas import MappedRoom
+from polylayout_ros.mapping.remembering import remembered
 from polylayout_ros.mapping.survey import SPACING, Survey
 
 THICKEST_WALL = 0.6
@@ -48,7 +49,16 @@ class _Faces:
 def find_doors(rooms: Mapping[str, MappedRoom], paths: Sequence[Array]) -> list[Door]:
     """The doors of one storey."""
     ids, faces = list(rooms), _faces(list(rooms.values()))
-    crossed = _crossed(faces, [room.solved.prism.shape for room in rooms.values()], paths)
+    steps = np.concatenate([np.zeros((0, 2, 2)), *(np.stack([path[:-1, :2], path[1:, :2]], axis=1) for path in paths)])
+    low, high = steps.min(1), steps.max(1)
+    crossed = np.concatenate(
+        [
+            _crossed(
+                room.survey, shape := room.solved.prism.shape, steps[boxes_near(low, high, shape, 2 * PROOF_OF_LEAVING)]
+            )
+            for room in rooms.values()
+        ]
+    )
     likely = faces.doorway + faces.closed_door > DOOR_SHARE
     doors: list[Door] = []
     used = np.zeros(len(crossed), bool)
@@ -77,11 +87,14 @@ def find_doors(rooms: Mapping[str, MappedRoom], paths: Sequence[Array]) -> list[
     return doors
 
 
-def find_windows(room_id: str, survey: Survey) -> Iterator[Window]:
+@remembered
+def find_windows(survey: Survey, room_id: str) -> list[Window]:
+    windows = []
     for run in _runs(survey.window[:, 0] > 0.5, survey.wall):
         sill, top = np.median(survey.window[run, 1:], axis=0)
         if len(run) * SPACING >= NARROWEST_WINDOW and top > sill:
-            yield Window(room_id, survey.points[run[[0, -1]]], float(sill), float(top - sill))
+            windows.append(Window(room_id, survey.points[run[[0, -1]]], float(sill), float(top - sill)))
+    return windows
 
 
 def _faces(rooms: list[MappedRoom]) -> _Faces:
@@ -89,11 +102,10 @@ def _faces(rooms: list[MappedRoom]) -> _Faces:
         return np.concatenate([getattr(room.survey, name) for room in rooms])
 
     room = np.repeat(np.arange(len(rooms)), [len(item.survey.wall) for item in rooms])
-    span = np.concatenate([np.diff(item.solved.prism.walls, axis=1)[item.survey.wall, 0] for item in rooms])
-    outward = span[:, ::-1] * [1, -1] / np.linalg.norm(span, axis=1, keepdims=True).clip(1e-9)
+    outward = np.concatenate([outward_normals(item.solved.prism.walls)[item.survey.wall] for item in rooms])
     points, seen = joined("points"), joined("seen")
     # With direction as two more coordinates, the nearest point that faces the other way is the one behind.
-    distance, behind = KDTree(np.hstack([points, outward])).query(
+    distance, behind = KDTree(np.hstack([points, outward]), balanced_tree=False, compact_nodes=False).query(
         np.hstack([points, -outward]), distance_upper_bound=THICKEST_WALL
     )
     behind = np.where(np.isfinite(distance), behind, -1)
@@ -113,26 +125,29 @@ def _faces(rooms: list[MappedRoom]) -> _Faces:
     )
 
 
-def _crossed(faces: _Faces, shapes: list[shapely.Polygon], paths: Sequence[Array]) -> Array:
-    """The wall points that the robot drove over on its way out of a room, or into it."""
-    crossed = np.zeros(len(faces.points), bool)
-    steps = [np.stack([path[:-1, :2], path[1:, :2]], axis=1) for path in paths]
-    tree = shapely.STRtree(shapely.linestrings(np.concatenate([np.zeros((0, 2, 2)), *steps])))
-    for room, shape in enumerate(shapes):
-        outline = shape.boundary
-        outside = shapely.difference(tree.geometries[tree.query(outline, "dwithin", 2 * PROOF_OF_LEAVING)], shape)
-        points, step = shapely.get_coordinates(outside, return_index=True)
-        if not len(points):
-            continue
-        # The steps of one excursion share their ends.
-        point = np.unique(points.round(6), axis=0, return_inverse=True)[1].ravel()
-        ends = sparse.csr_matrix((np.ones(len(step)), (point, step)))
-        excursion = csgraph.connected_components(ends @ ends.T)[1][point]
-        depth = shapely.distance(shapely.points(points), outline)
-        own = np.flatnonzero(faces.room == room)
-        for crossing in points[(depth < 1e-6) & np.isin(excursion, excursion[depth > PROOF_OF_LEAVING])]:
-            distance = np.linalg.norm(faces.points[own] - crossing, axis=1)
-            crossed[own[(distance < CLEARANCE) & (faces.wall[own] == faces.wall[own[distance.argmin()]])]] = True
+def boxes_near(low: Array, high: Array, shape: shapely.Geometry, margin: float) -> Array:
+    """Which boxes, with corners (N, 2), come within a margin of a shape's bounds."""
+    left, bottom, right, top = shape.bounds
+    across = (high[:, 0] >= left - margin) & (low[:, 0] <= right + margin)
+    return across & (high[:, 1] >= bottom - margin) & (low[:, 1] <= top + margin)
+
+
+@remembered
+def _crossed(survey: Survey, shape: shapely.Polygon, steps: Array) -> Array:
+    """The wall points that the robot's steps (S, 2, 2) went over on its way out of a room, or into it."""
+    crossed, outline, lines = np.zeros(len(survey.points), bool), shape.boundary, shapely.linestrings(steps)
+    outside = shapely.difference(lines[shapely.dwithin(outline, lines, 2 * PROOF_OF_LEAVING)], shape)
+    points, step = shapely.get_coordinates(outside, return_index=True)
+    if not len(points):
+        return crossed
+    # The steps of one excursion share their ends.
+    point = np.unique(points.round(6), axis=0, return_inverse=True)[1].ravel()
+    ends = sparse.csr_matrix((np.ones(len(step)), (point, step)))
+    excursion = csgraph.connected_components(ends @ ends.T)[1][point]
+    depth = shapely.distance(shapely.points(points), outline)
+    for crossing in points[(depth < 1e-6) & np.isin(excursion, excursion[depth > PROOF_OF_LEAVING])]:
+        distance = np.linalg.norm(survey.points - crossing, axis=1)
+        crossed |= (distance < CLEARANCE) & (survey.wall == survey.wall[distance.argmin()])
     return crossed
 
 

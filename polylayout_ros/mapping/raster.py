@@ -1,15 +1,33 @@
 """Drawing on a Grid. A mask is a (rows, columns) bool array; a cell belongs to a shape that holds its centre."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import shapely
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import Grid
+from polylayout_ros.geometry.grid import UNKNOWN, Grid
 
 Slices = tuple[slice, slice]
+
+
+class Extent(NamedTuple):
+    """Where a grid lies, without its cells."""
+
+    shape: tuple[int, ...]
+    origin: tuple[float, float]
+    resolution: float
+
+    @classmethod
+    def of(cls, grid: Grid) -> "Extent":
+        return cls(grid.cells.shape, grid.origin, grid.resolution)
+
+    @property
+    def blank(self) -> Grid:
+        """A grid that takes no memory, to measure by."""
+        return Grid(np.broadcast_to(np.int8(UNKNOWN), self.shape), self.origin, self.resolution)
 
 
 def cell_of(grid: Grid, points: Array) -> Array:

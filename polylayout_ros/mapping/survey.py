@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.network import CLOSED_DOOR, DOORWAY, OBJECT, WINDOW
 from polylayout_ros.solver.orientation import Mounts
@@ -82,7 +83,7 @@ def _wall_points(room: Prism) -> tuple[Array, Array, Array]:
     counts = np.maximum(np.round(length / SPACING), 1).astype(int)
     wall = np.repeat(np.arange(len(counts)), counts)
     share = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
-    return wall, start[wall] + share[:, None] * span[wall], (span[:, ::-1] * [1, -1] / length[:, None].clip(1e-9))[wall]
+    return wall, start[wall] + share[:, None] * span[wall], outward_normals(room.walls)[wall]
 
 
 def _standing(top: Sweep, points: Array, outward: Array) -> tuple[Array, Array]:

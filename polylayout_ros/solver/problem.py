@@ -12,9 +12,8 @@ from torch import Tensor
 
 from polylayout_ros.geometry.raycast import Rings, plane_axis
 
-# The parameters that one view's residuals depend on, in the order of their Jacobian. Its depth scale comes last.
-ROTATION, MOUNT, OFFSETS = slice(0, 3), slice(3, 6), slice(6, -1)
-YAW, FLOOR_OFFSET, CEILING_OFFSET, FIRST_WALL_OFFSET = 2, 6, 7, 8
+# A view's Jacobian has three columns for its room's rotation, three for its mount, the offsets, and its depth scale.
+YAW, MOUNT, FLOOR_OFFSET, CEILING_OFFSET = 2, slice(3, 6), 6, 7
 ABSENT = torch.zeros(0)  # For what no cost in use reads.
 
 
