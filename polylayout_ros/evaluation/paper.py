@@ -10,7 +10,7 @@ from polylayout_ros.evaluation.plans import NEAR, Samples, cell_centres
 from polylayout_ros.export.mesh import floor_triangles
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
-from polylayout_ros.geometry.layout import Room
+from polylayout_ros.geometry.layout import Room, outward_normals
 
 CHAMFER_POINTS = 1000
 RENDER_WIDTH = 80  # Depth and normals are smooth, so a coarse image gives the same means.
@@ -96,7 +96,7 @@ def _render(rooms: Sequence[Room], origin: Array, rays: Array) -> tuple[Array, A
     with np.errstate(divide="ignore", invalid="ignore"):
         for room in rooms:
             start, span = room.walls[:, 0] - origin[:2], room.walls[:, 1] - room.walls[:, 0]
-            outward = span[:, ::-1] * [1, -1]
+            outward = outward_normals(room.walls)
             leaving = outward @ rays[:, :2].T
             depth = (outward * start).sum(1)[:, None] / leaving
             along = (depth * (span @ rays[:, :2].T) - (span * start).sum(1)[:, None]) / (span**2).sum(1)[:, None]

@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.mapping.atlas import Atlas
 from polylayout_ros.mapping.updating import rough_sweeps
 
@@ -20,12 +21,11 @@ def fits_saved_rooms(atlas: Atlas, numbers: list[int]) -> bool | None:
         return None
     floor = shapely.union_all([room.survey.seen_floor for room in rooms])
     walls = np.concatenate([room.solved.prism.walls for room in rooms])
-    along = (walls[:, 1] - walls[:, 0]) / np.linalg.norm(walls[:, 1] - walls[:, 0], axis=1, keepdims=True).clip(1e-9)
     lines = shapely.linestrings(walls)
     looked = agreed = 0.0
     for top in rough_sweeps(atlas, numbers, rooms):
         counts = top.ends_in_wall * shapely.contains_xy(floor, *top.at(0.3).T) * np.sqrt(top.weight) / len(top.weight)
-        faces_alike = top.normal @ (along[:, ::-1] * [1, -1]).T > 0.94 * np.linalg.norm(top.normal, axis=1)[:, None]
+        faces_alike = top.normal @ outward_normals(walls).T > 0.94 * np.linalg.norm(top.normal, axis=1)[:, None]
         near = shapely.distance(shapely.points(top.ends)[:, None], lines) < 0.2 + np.minimum(top.sigma, 0.3)[:, None]
         looked += counts.sum()
         agreed += counts @ (faces_alike & near).any(1)

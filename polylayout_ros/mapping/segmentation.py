@@ -33,7 +33,6 @@ PROBES = (0.5, 0.65, 0.8, 0.9)  # Along a slice: where to ask whose floor it cro
 class Segmentation:
     raster: Raster
     owner: Array  # (rows, columns) the room whose floor each cell is, or NOBODY.
-    home: Array  # (V,) the room that each view mostly sees.
     slices: Array  # (V, C) the room that each slice ends in.
     labels: list[str | None]  # One per room.
 
@@ -61,7 +60,7 @@ def segment(
         crossed = owner[raster.index(np.array([view.at(share) for share in PROBES]))]
         elsewhere = (crossed[-1] != NOBODY) & ((crossed == crossed[-1]).sum(0) >= len(PROBES) - 1)
         own[elsewhere] = crossed[-1, elsewhere]
-    return Segmentation(raster, owner, home, slices, names)
+    return Segmentation(raster, owner, slices, names)
 
 
 def _vote_matrices(sweeps: list[Sweep], raster: Raster) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:

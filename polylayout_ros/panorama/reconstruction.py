@@ -38,8 +38,9 @@ class Reconstruction:
 
 @torch.inference_mode()
 def read_columns(model: Model, strips: list[Strip]) -> Columns:
+    batch = Strip(*map(torch.stack, zip(*strips, strict=True)))
     with half_precision(CPU):
-        return model.columns(Strip(*map(torch.stack, zip(*strips, strict=True))))[0]
+        return model.columns(batch)[0]
 
 
 @torch.inference_mode()

@@ -7,6 +7,7 @@ import torch
 
 from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import FIRST_WALL
 from polylayout_ros.solver.factors import Contacts
@@ -21,7 +22,7 @@ def facing_pairs(walls: Array, others: Array) -> tuple[Array, Array, Array]:
     """Walls (A, 2, 2) and (B, 2, 2) that stand back to back: an index into each, and the gap between the two."""
     length = np.linalg.norm(walls[:, 1] - walls[:, 0], axis=1)
     along = (walls[:, 1] - walls[:, 0]) / length[:, None].clip(1e-9)
-    outward = along[:, ::-1] * [1, -1]
+    outward = outward_normals(walls)
     ends = others[None] - walls[:, None, :1]
     start, end = np.einsum("abek,ak->eab", ends, along)
     gap = np.einsum("abek,ak->ab", ends, outward) / 2

@@ -39,7 +39,10 @@ class Mounts:
 
     def true_poses(self, sights: Sequence[Sight]) -> Array:
         """plan_from_camera (V, 4, 4) with these errors put right."""
-        poses, mounts = np.array([sight.plan_from_camera for sight in sights]), [sight.mount for sight in sights]
+        poses, mounts = (
+            np.reshape([sight.plan_from_camera for sight in sights], (-1, 4, 4)),
+            [sight.mount for sight in sights],
+        )
         turns = np.array([rigid(turn) for turn in mount_rotation(torch.as_tensor(self.value)).numpy()])
         poses = poses @ turns[mounts]
         poses[:, 2, 3] += self.value[mounts, 2]

@@ -43,6 +43,7 @@ class Job:
 class Course(Protocol):
     file_name: str  # Of the weights.
     parameters: dict[str, nn.Parameter]  # Those that are saved.
+    uses_muon: bool  # For its matrices, in place of AdamW. A network that starts from nothing learns faster so.
 
     def peak_rates(self, stage: Stage) -> dict[str, float]:
         """By the start of a parameter's name; the first match counts."""

@@ -17,6 +17,7 @@ SOLVER_LOSS_SHARE = 0.05  # Beside the dense losses, which keep a trunk that lea
 
 class LayoutCourse:
     file_name = SHIPPED.name
+    uses_muon = False
 
     def __init__(self, job: Job) -> None:
         self.job = job

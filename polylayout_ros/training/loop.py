@@ -20,6 +20,8 @@ from polylayout_ros.training.recipes import Stage
 CHECKPOINT = "checkpoint.pt"
 CHECKPOINT_EVERY = 100
 
+Optimisers = dict[str, torch.optim.Optimizer]  # By their keys in a checkpoint.
+
 
 def train(job: Job) -> Path | None:
     """Go on from the checkpoint in `job.out`, if there is one. Returns the weights, or None if time ran out first."""
@@ -32,17 +34,18 @@ def train(job: Job) -> Path | None:
         first = checkpoint["step"] if number == checkpoint["stage"] else 0
         if number < checkpoint["stage"] or first == stage.steps:
             continue
-        lesson, optimiser = course.lesson(stage), _optimiser(course, stage)
+        lesson, optimisers = course.lesson(stage), _optimisers(course, stage)
         if first:
-            optimiser.load_state_dict(checkpoint["optimiser"])
+            for name, optimiser in optimisers.items():
+                optimiser.load_state_dict(checkpoint[name])
         history = []
         for step in range(first, stage.steps):
             random = np.random.default_rng([number, step, rank])
             torch.manual_seed(int(random.integers(2**31)))
-            history.append(_step(optimiser, lesson(random), stage, step))
+            history.append(_step(optimisers, lesson(random), stage, step))
             out_of_time = bool(_mean_over_processes(torch.tensor(float(time.monotonic() > deadline))))
             if rank == 0 and (out_of_time or (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == stage.steps):
-                _write_checkpoint(job, course, optimiser, number, step + 1)
+                _write_checkpoint(job, course, optimisers, number, step + 1)
                 means = ", ".join(f"{name} {np.mean([row[name] for row in history]):.4f}" for name in history[0])
                 job.report(f"stage {number + 1}, step {step + 1} of {stage.steps}: {means}")
                 history = []
@@ -51,33 +54,39 @@ def train(job: Job) -> Path | None:
     return job.out / course.file_name
 
 
-def _step(optimiser: torch.optim.Optimizer, losses: dict[str, Tensor], stage: Stage, step: int) -> dict[str, float]:
-    optimiser.zero_grad()
-    torch.stack(list(losses.values())).sum().backward()
-
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in parameters])
+def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step: int) -> dict[str, float]:
+    groups = [group for optimiser in optimisers.values() for group in optimiser.param_groups]
+    parameters = [parameter for group in groups for parameter in group["params"]]
+    gradients = torch.autograd.grad(torch.stack(list(losses.values())).sum(), parameters, materialize_grads=True)
+    flat = torch.cat([gradient.flatten() for gradient in gradients])
     flat = _mean_over_processes(flat.nan_to_num(0, 0, 0))
     flat = flat / flat.norm().clamp_min(1)
     for parameter, gradient in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
         parameter.grad = torch.empty_like(parameter).copy_(gradient.view(parameter.shape))
-    for group in optimiser.param_groups:
+    for group in groups:
         group["lr"] = group["peak"] * min(
             1, (step + 1) / (0.03 * stage.steps), (stage.steps - step) / (0.7 * stage.steps)
         )
-    optimiser.step()
+    for optimiser in optimisers.values():
+        optimiser.step()
     return {name: value.item() for name, value in losses.items()}
 
 
-def _optimiser(course: Course, stage: Stage) -> torch.optim.Optimizer:
+def _optimisers(course: Course, stage: Stage) -> Optimisers:
     peaks = course.peak_rates(stage)
     groups: dict[str, list[Tensor]] = {}
+    matrices: list[Tensor] = []
     for name, parameter in course.parameters.items():
         part = next(part for part in peaks if name.startswith(part))
         if parameter.requires_grad_(peaks[part] > 0).requires_grad:
-            groups.setdefault(part, []).append(parameter)
+            is_matrix = course.uses_muon and parameter.ndim == 2 and min(parameter.shape) >= 32
+            (matrices if is_matrix else groups.setdefault(part, [])).append(parameter)
     rates = [{"params": parameters, "peak": peaks[part]} for part, parameters in groups.items()]
-    return torch.optim.AdamW(rates, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    optimisers: Optimisers = {"optimiser": torch.optim.AdamW(rates, betas=(0.9, 0.98), weight_decay=0.02, fused=True)}
+    if matrices:
+        rates = [{"params": matrices, "peak": stage.rate}]
+        optimisers["muon"] = torch.optim.Muon(rates, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+    return optimisers
 
 
 def _join(device: torch.device) -> int:
@@ -111,9 +120,9 @@ def _read_checkpoint(job: Job, course: Course) -> dict:
     return checkpoint
 
 
-def _write_checkpoint(job: Job, course: Course, optimiser: torch.optim.Optimizer, stage: int, step: int) -> None:
+def _write_checkpoint(job: Job, course: Course, optimisers: Optimisers, stage: int, step: int) -> None:
     buffer = io.BytesIO()
-    state = {"parameters": course.parameters, "optimiser": optimiser.state_dict()}
+    state = {"parameters": course.parameters, **{name: own.state_dict() for name, own in optimisers.items()}}
     torch.save({"stages": job.recipe.model_dump()["stages"], "stage": stage, "step": step, **state}, buffer)
     write_atomically(job.out / CHECKPOINT, buffer.getvalue())
     save_weights(course.parameters, job.out / course.file_name)

@@ -20,7 +20,7 @@ from polylayout_ros.training.course import Job, Lesson
 from polylayout_ros.training.recipes import Stage
 from polylayout_ros.training.tours import ColumnLabels, Tour, read_tour, varied
 
-HELD_BACK = 0.3  # The share of the tours that the column network never sees, so that the others meet its real errors.
+HELD_BACK = 0.2  # The share of the tours that the column network never sees, so that the others meet its real errors.
 VIEWS_TO_MATCH = 4
 PRIOR_NOISE = 0.07  # Metres, of a position from two-view matching.
 ANCHORS, TARGETS = 96, 768
@@ -28,6 +28,7 @@ ANCHORS, TARGETS = 96, 768
 
 class PanoramaCourse:
     file_name = SHIPPED.name
+    uses_muon = True
 
     def __init__(self, job: Job) -> None:
         self.model = Model(job.start)
@@ -73,7 +74,7 @@ class PanoramaCourse:
         }
 
     def _draw_tour(self, random: np.random.Generator) -> Tour:
-        """Two times in three, one that was held back."""
+        """More often than not, one that was held back."""
         first = min(self.studied, len(self.tours) - 1) if random.random() < 0.5 else 0
         return self.tours[random.integers(first, len(self.tours))]
 

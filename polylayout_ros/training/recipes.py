@@ -69,7 +69,7 @@ RECIPES = {
     ),
     "panoramas": Recipe(
         stages=[
-            Stage(loss="columns", steps=11000, batch=2, rate=1.5e-3),
+            Stage(loss="columns", steps=19000, batch=2, rate=1.5e-3),
             Stage(loss="judge", steps=2000, batch=1, rate=4e-3),
             Stage(loss="geometry", steps=2500, batch=1, rate=1e-3),
             Stage(loss="mois", steps=5000, batch=1, rate=2e-3),
