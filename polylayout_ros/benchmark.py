@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 import timm
 import torch
 from torch.nn import functional
@@ -26,6 +27,7 @@ from polylayout_ros.synth.settings import SynthSettings
 
 PAPER_TOKENS = 1225
 BASELINE_VIEWS = 20  # The encoder's time per view does not depend on how many there are.
+COMPARED_VIEWS = 50
 FIRST_SEED = 2_000_000
 
 
@@ -43,6 +45,7 @@ class Timing:
     keyframe: float  # From one more frame to the updated layout.
     command: float  # polylayout map, from a cold start to its files.
     command_megabytes: float  # Peak resident memory.
+    disagreement: float  # Metres between these walls and those of a CPU in float32; NaN for a large scene.
 
 
 def make_scene(folder: Path, rooms: int, height: int) -> Path:
@@ -88,7 +91,19 @@ def measure(scene: Path, device: str, repeats: int) -> Timing:
         timed(mapper.update, lambda: (offer(decoded), mapper.perceive())),  # type: ignore[func-returns-value]
         timed(mapper.update, solved_but_one),
         *_command(scene, device),
+        _disagreement(decoded, mapper) if len(files) <= COMPARED_VIEWS else np.nan,
     )
+
+
+def _disagreement(frames: Sequence[Frame], mapper: Mapper) -> float:
+    network = mapper.settings.network.model_copy(update={"precision": "full"})
+    outlines = []
+    for own in (mapper, Mapper(mapper.settings.model_copy(update={"device": "cpu", "network": network}))):
+        own.reset()
+        for frame in frames:
+            own.offer(frame)
+        outlines.append(shapely.union_all([room.shape.boundary for room in own.update().rooms.values()]))
+    return float(shapely.hausdorff_distance(*outlines))
 
 
 def _median_seconds(work: Callable[[], object], before: Callable[[], object], repeats: int) -> float:

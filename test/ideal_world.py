@@ -3,6 +3,9 @@
 The evidence is computed from the true layout, by the code that makes training labels.
 """
 
+from dataclasses import replace
+
+import floor_plans
 import numpy as np
 import shapely
 import torch
@@ -10,7 +13,6 @@ from torch.nn import functional
 
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
-from polylayout_ros.geometry.layout import Door, Layout, Room
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
 from polylayout_ros.mapping.mapper import Mapper
@@ -27,13 +29,14 @@ ROWS, COLUMNS = 72, 96
 
 
 def box(left, bottom, right, top, ceiling_z=2.5):
-    return Room(np.array([[left, bottom], [right, bottom], [right, top], [left, top]], float), 0.0, ceiling_z)
+    return floor_plans.box_room(left, bottom, right, top, ceiling_z=ceiling_z)
 
 
 def two_rooms(ceilings=(2.5, 2.5)):
     """Two rooms of 4 x 3 m, with a wall of 0.12 m and a door of 0.8 m between them."""
-    rooms = {"a": box(0, 0, 4, 3, ceilings[0]), "b": box(4.12, 0, 8.12, 3, ceilings[1])}
-    return Layout(rooms, (Door(("a", "b"), np.array([[4.06, 1.1], [4.06, 1.9]])),))
+    layout = floor_plans.two_rooms()
+    rooms = zip(layout.rooms.items(), ceilings, strict=True)
+    return replace(layout, rooms={name: replace(room, ceiling_z=ceiling_z) for (name, room), ceiling_z in rooms})
 
 
 def base_pose(x, y, yaw, z=0.0):

@@ -21,6 +21,7 @@ COLUMNS = (
     "Keyframe",
     "Command",
     "MB",
+    "From float32 (m)",
 )
 
 
@@ -57,5 +58,11 @@ def command(
             t.keyframe,
             t.command,
         )
-        cells = [case, str(t.views), *(f"{value:.3g}" for value in seconds), f"{t.command_megabytes:.0f}"]
+        cells = [
+            case,
+            str(t.views),
+            *(f"{value:.3g}" for value in seconds),
+            f"{t.command_megabytes:.0f}",
+            f"{t.disagreement:.3f}",
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polylayout_ros.errors import InputError
+
 if TYPE_CHECKING:
     from polylayout_ros.evaluation.plans import Samples
     from polylayout_ros.geometry.layout import Layout
@@ -19,6 +21,8 @@ ABLATION_COLUMNS = (
     "normal_recall",
     "iou",
 )
+PANORAMA_COLUMNS = ("placed", "position_error", "heading_error", "segment_f1", "segment_error", "junction_f1")
+Results = dict[str, dict[str, "Samples"]]  # By variant, and then by scene.
 
 
 def command(
@@ -30,24 +34,50 @@ def command(
     config: Annotated[Path | None, typer.Option(help="Settings in YAML.")] = None,
     ablations: Annotated[Path | None, typer.Option(help="YAML: a name for each set of solver settings to try.")] = None,
     device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda")] = None,
+    views: Annotated[
+        list[int] | None, typer.Option(min=1, help="Panoramas: use only the first so many; may be repeated.")
+    ] = None,
+    weights: Annotated[Path | None, typer.Option(help="Panoramas: a panorama.safetensors to score.")] = None,
 ) -> None:
-    """Map scenes and score them against their truth.
+    """Map scenes and score them against their truth. A scene with a poses.json is one of panoramas.
 
     For example: polylayout eval out/scenes --floor-z 0 --ablations config/ablations.yaml
     """
-    import json
+    from polylayout_ros.mapping.settings import read_settings
+    from polylayout_ros.sources.panoramas import POSES
+    from polylayout_ros.sources.scenes import find_scenes
 
-    from polylayout_ros.evaluation.scores import summarise
-    from polylayout_ros.export.atomic import write_atomically
+    settings, folders = read_settings(config, floor_z=floor_z, device=device), find_scenes(scenes)
+    tours = [folder for folder in folders if (folder / POSES).exists() and not (folder / "sparse").exists()]
+    if not tours:
+        if views or weights:
+            raise InputError("--views and --weights apply only to panoramas")
+        results = _score_scenes(folders, settings, layouts, labels, ablations, out)
+        _report(results, ABLATION_COLUMNS if ablations else (), out)
+    elif tours != folders or layouts or ablations or floor_z is not None:
+        raise InputError(
+            "panoramas are scored apart from other scenes, and without --layouts, --ablations or --floor-z"
+        )
+    else:
+        _report(_score_tours(tours, settings, views or [], weights, out), PANORAMA_COLUMNS, out)
+
+
+def _score_scenes(
+    scenes: list[Path],
+    settings: "Settings",
+    layouts: Path | None,
+    labels: bool,
+    ablations: Path | None,
+    out: Path | None,
+) -> Results:
     from polylayout_ros.export.layout_json import read_layout, write_layout
-    from polylayout_ros.mapping.settings import read_settings, read_variants
+    from polylayout_ros.mapping.settings import read_variants
     from polylayout_ros.mapping.variants import DEFAULT, map_variants
-    from polylayout_ros.sources.scenes import find_scenes, open_scene
+    from polylayout_ros.sources.scenes import open_scene
 
-    settings = read_settings(config, floor_z=floor_z, device=device)
     variants = {} if ablations is None else read_variants(ablations, settings.solver)
-    results: dict[str, dict[str, Samples]] = {}
-    for scene in find_scenes(scenes):
+    results: Results = {}
+    for scene in scenes:
         if layouts is None:
             found = map_variants(open_scene(scene, settings.source, labels), settings, variants)
         else:
@@ -56,22 +86,54 @@ def command(
             write_layout(found[DEFAULT], out / scene.name / "layout.json")
         for variant, samples in _scored(scene, found, settings).items():
             results.setdefault(variant, {})[str(scene)] = samples
-        row = summarise([results[DEFAULT][str(scene)]])
-        brief = [
-            f"{name} {_formatted(name, row[name])}" for name in ("iou", "wall_recall", "wall_error") if name in row
-        ]
-        print(f"{scene.name}: {', '.join(brief)}", flush=True)
+        _print_brief(scene.name, results[DEFAULT][str(scene)], ("iou", "wall_recall", "wall_error"))
+    return results
+
+
+def _score_tours(
+    tours: list[Path], settings: "Settings", counts: list[int], weights: Path | None, out: Path | None
+) -> Results:
+    from polylayout_ros.export.layout_json import write_layout
+    from polylayout_ros.panorama.model import SHIPPED, load_model
+    from polylayout_ros.panorama.trials import LAYOUT, try_tour
+
+    results: Results = {}
+    for tour in tours:
+        for count, scores, layout in try_tour(tour, counts, load_model(weights or SHIPPED), settings):
+            label = f", {count} views" if count else ""
+            for variant, samples in scores.items():
+                results.setdefault(variant + label, {})[str(tour)] = samples
+            if out is not None:
+                write_layout(layout, out / tour.name / (f"layout_{count}.json" if count else "layout.json"))
+            _print_brief(tour.name + label, scores[LAYOUT], ("placed", "position_error", "segment_f1", "iou"))
+    return results
+
+
+def _print_brief(title: str, samples: "Samples", names: tuple[str, ...]) -> None:
+    from polylayout_ros.evaluation.scores import summarise
+
+    row = summarise([samples])
+    print(f"{title}: {', '.join(f'{name} {_formatted(name, row[name])}' for name in names if name in row)}", flush=True)
+
+
+def _report(results: Results, columns: tuple[str, ...], out: Path | None) -> None:
+    """Every score of the first variant, and then these columns of all."""
+    import json
+
+    from polylayout_ros.evaluation.scores import summarise
+    from polylayout_ros.export.atomic import write_atomically
 
     summaries = {variant: summarise(by_scene.values()) for variant, by_scene in results.items()}
-    for name, value in summaries[DEFAULT].items():
+    first = next(iter(results))
+    for name, value in summaries[first].items():
         print(f"{name:20} {_formatted(name, value):>8}")
-    if variants:
-        print("\n" + " | ".join(["", "Variant", *ABLATION_COLUMNS, ""]).strip() + "\n|" + "---|" * 8)
+    if columns:
+        print("\n" + " | ".join(["", "Variant", *columns, ""]).strip() + "\n|" + "---|" * (len(columns) + 1))
         for variant, row in summaries.items():
-            cells = [_formatted(name, row.get(name, float("nan"))) for name in ABLATION_COLUMNS]
+            cells = [_formatted(name, row.get(name, float("nan"))) for name in columns]
             print(" | ".join(["", variant, *cells, ""]).strip())
     if out is not None:
-        each = {scene: summarise([samples]) for scene, samples in results[DEFAULT].items()}
+        each = {scene: summarise([samples]) for scene, samples in results[first].items()}
         write_atomically(out / "scores.json", json.dumps({"means": summaries, "scenes": each}, indent=1))
 
 

@@ -42,8 +42,10 @@ class TourTruth:
 
     def missed(self) -> Samples:
         """The scores of finding nothing."""
-        counts = {"placed": self.poses, "segment_recall": self.visible.ends, "junction_recall": self.visible.junctions}
-        return {name: [0.0] * len(items) for name, items in counts.items()}
+        counts = len(self.poses), *map(len, self.visible)
+        return {
+            name: [0.0] * n for name, n in zip(("placed", "segment_recall", "junction_recall"), counts, strict=True)
+        }
 
     def score_walls(self, found: WallGraph, poses: dict[str, Array]) -> Samples:
         """The plan is first turned and shifted as a whole, so that its cameras fit the true ones best."""

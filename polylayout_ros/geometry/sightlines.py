@@ -1,5 +1,6 @@
 """What a panorama sees of a floor plan: one ray for each column, through open doors and past all furniture."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,7 +67,7 @@ class Walls:
         ends = as_complex(np.concatenate([room.walls for room in layout.rooms.values()]))
         owners = np.array([name for name, ring in rings for _ in ring])
         firsts = np.cumsum([0] + [len(ring) for _, ring in rings])
-        clockwise = np.concatenate([np.roll(np.arange(a, b), 1) for a, b in zip(firsts, firsts[1:], strict=False)])
+        clockwise = np.concatenate([np.roll(np.arange(a, b), 1) for a, b in itertools.pairwise(firsts)])
         lines = shapely.linestrings(as_points(ends))
         cuts: list[list[float]] = [[0, line.length] for line in lines]
         pieces = []
@@ -74,7 +75,9 @@ class Walls:
             if door.open and door.rooms[1] is not None:
                 jambs, faces = shapely.points(door.ends), []
                 for room in door.rooms:
-                    wall = np.where(owners == room, shapely.distance(lines[:, None], jambs).sum(1), np.inf).argmin()
+                    wall = int(
+                        np.where(owners == room, shapely.distance(lines[:, None], jambs).sum(1), np.inf).argmin()
+                    )
                     along = shapely.line_locate_point(lines[wall], jambs)
                     cuts[wall] += along.tolist()
                     faces.append(ends[wall, 0] + along * np.diff(ends[wall]) / lines[wall].length)

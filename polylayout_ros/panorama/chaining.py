@@ -146,7 +146,7 @@ def _across_views(same_wall: Array, instances: Array, normals: Array) -> Array:
 
 def _links(answers: Array, lines: Lines) -> Array:
     """Stage 3: the likeliest next wall for each, such that they make paths and rings that can be drawn."""
-    wall, following = np.indices(answers.shape[:2])
+    wall, following = np.meshgrid(*[np.arange(len(answers))] * 2, indexing="ij")
     corner = lines.corners(wall, following)
     overrun = np.maximum(
         (corner / lines.normals[wall]).imag - lines.spans[wall, 0],

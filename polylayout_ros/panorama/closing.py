@@ -23,7 +23,8 @@ SNAP = 3 * CELL
 
 def close_rooms(found: Reconstruction, camera_height: float) -> dict[int, SolvedRoom]:
     """By their numbers in the chains. The floor is at z = 0."""
-    chains, rooms = found.chains, {}
+    chains = found.chains
+    rooms: dict[int, SolvedRoom] = {}
     room_of_column = np.where(chains.wall_of_column == NO_WALL, -1, chains.room[chains.wall_of_column])
     for number in np.argsort(
         -np.bincount(room_of_column[room_of_column >= 0], found.marks.sigma[room_of_column >= 0] ** -1)

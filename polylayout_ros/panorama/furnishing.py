@@ -34,7 +34,7 @@ def furnish(
     for number in sorted(rooms, key=first_visit.__getitem__):
         room = rooms[number]
         inside = shapely.dwithin(cameras, room.prism.shape, IN_ROOM)
-        sights = [sight for view in np.flatnonzero(inside) for sight in placed(crops[view], found, view)]
+        sights = [sight for view in np.flatnonzero(inside).tolist() for sight in placed(crops[view], found, view)]
         surveyed = _with_columns(survey(room.prism, sights, Mounts.exact()), found, room, number)
         surveyed = replace(surveyed, seen_floor=_seen_floor(found, room, number, inside))
         atlas.rooms[str(len(atlas.rooms) + 1)] = MappedRoom(room, surveyed, {}, 0)
@@ -70,7 +70,7 @@ def _with_columns(by_crops: Survey, found: Reconstruction, room: SolvedRoom, num
         by_crops,
         seen=stopped.any(0) | (passed.any(0) & (own_wall != NO_WALL)),
         doorway=np.where(by_crops.seen, (share + by_crops.doorway) / 2, share),
-        witnesses=np.maximum(by_crops.witnesses, (passed & (weight > 0.02)).sum(0)),
+        witnesses=np.maximum(by_crops.witnesses, (passed & (across > 0) & (weight > 0.02)).sum(0)),
     )
 
 

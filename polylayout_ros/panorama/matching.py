@@ -19,6 +19,7 @@ SEEDS, GUESSES_PER_TURN = 24, 2
 LEAST_SIGMA = 0.04  # Metres, of a wall's offset.
 ALONG_WALL_SIGMA = 0.3  # Metres, of a match.
 SAME_PLACE = 0.5  # Metres between two guesses.
+GUESS_STIFFNESS = 20.0  # One over the variance of a guess, which holds it where no wall does.
 STRIDE = 2  # Every other column is enough to judge a pose by.
 
 
@@ -40,6 +41,10 @@ class Pose(NamedTuple):
 
     def at(self, *index: object) -> "Pose":
         return Pose(self.turn[index], self.shift[index])  # type: ignore[index]
+
+    def yielding(self, force: Tensor, stiffness: Tensor) -> "Pose":
+        """Shifted as Matcher.pull has it."""
+        return Pose(self.turn, self.shift + torch.view_as_complex(force / (stiffness + GUESS_STIFFNESS)))
 
     def is_near(self, other: "Pose") -> Tensor:
         return ((self.turn - other.turn).abs() < 0.1) & ((self.shift - other.shift).abs() < SAME_PLACE)
@@ -93,16 +98,9 @@ class Matcher:
         )
         shift = _peaks(torch.view_as_real(votes), sigma, weight.exp().sqrt())
         guesses = Pose(turn.expand_as(shift).flatten(1), shift.flatten(1))
-        return self.settle(a[:, None, None], b[:, None, None], guesses.at(..., None)).at(..., 0)
-
-    def settle(self, a: Tensor, b: Tensor, pose: Pose, rounds: int = 2) -> Pose:
-        """Slide poses (..., P) till walls meet. All along the last dimension must have the frames of `b` alike turned."""
-        for _ in range(rounds):
-            pull, stiffness = self.pull(a, b, pose)
-            pose = Pose(
-                pose.turn, pose.shift + torch.view_as_complex(pull.sum(-2, True) / (stiffness.sum(-2, True) + 20))
-            )
-        return pose
+        for _ in range(2):
+            guesses = guesses.yielding(*self.pull(a[:, None], b[:, None], guesses))
+        return guesses
 
     def pull(self, a: Tensor, b: Tensor, pose: Pose) -> tuple[Tensor, Tensor]:
         """The force on each pose's shift and its stiffness, each (..., 2), from walls that nearly meet."""
@@ -156,7 +154,7 @@ class Matcher:
 
 
 def _peaks(votes: Tensor, sigma: Tensor, weight: Tensor) -> Tensor:
-    """Complex (..., GUESSES_PER_TURN) by mean shift, from votes and their deviations (..., C, 2) and weights (..., C)."""
+    """Complex (..., GUESSES_PER_TURN) by mean shift, from votes and deviations (..., C, 2) and weights (..., C)."""
     steps = (torch.arange(SEEDS) + 0.5) / SEEDS * weight.sum(-1, True)
     seeds = torch.searchsorted(weight.cumsum(-1), steps).clamp_max(COLUMNS - 1)
     place = votes.gather(-2, seeds[..., None].expand(*seeds.shape, 2))
@@ -176,7 +174,7 @@ def _peaks(votes: Tensor, sigma: Tensor, weight: Tensor) -> Tensor:
 
 
 class Judge(nn.Module):
-    """Scores a pose by a sum over columns, so that the scores of several pairs add up to the log odds of a placement."""
+    """Scores a pose by a sum over columns, so that several pairs' scores add up to the log odds of a placement."""
 
     CLUES = 21
 

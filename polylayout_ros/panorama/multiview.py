@@ -44,7 +44,7 @@ class Geometry(NamedTuple):
 class Correspondence(NamedTuple):
     """For each column, the one in every panorama whose wall lies best on its ray; each is (N, C, N, ...)."""
 
-    index: Tensor  # Among all N * C columns.
+    column: Tensor  # Among all N * C columns.
     clues: Tensor
     says: Tensor  # (4,) what that column implies of this one's log range, facing, and two log extents.
     gap: Tensor  # Metres from this column's wall out to that one's.
@@ -109,7 +109,7 @@ class Consult(nn.Module):
     def forward(self, tokens: Tensor, match: Correspondence) -> tuple[Tensor, Tensor, Tensor]:
         """The tokens; the weighted mean (N, C, 4) of what the others say; and each one's pull on the pose (N, C, N)."""
         x = self.norm(tokens)
-        offers = functional.embedding(match.index, self.offer(x).flatten(0, 1))
+        offers = functional.embedding(match.column, self.offer(x).flatten(0, 1))
         messages = functional.gelu(offers + self.ask(x)[:, :, None] + self.embed(match.clues))
         trust, pull = self.weigh(messages).float().unbind(-1)
         weight = functional.pad(2 * trust - 1, (1, 0)).softmax(-1)[..., 1:, None]  # It may trust none.
@@ -161,7 +161,7 @@ def _nudges(prior: Geometry, match: Correspondence, pull: Tensor) -> Tensor:
     count, normals = len(pull), prior.normals
     weight = (
         (pull - 2).clamp_max(3).exp()
-        * (normals.flatten()[match.index] == normals[..., None])
+        * (normals.flatten()[match.column] == normals[..., None])
         / (1 + (match.gap / 0.3) ** 4)
     )
     axis = torch.view_as_real(normals).permute(2, 0, 1)[..., None]  # (2, N, C, 1)

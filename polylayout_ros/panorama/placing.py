@@ -93,9 +93,7 @@ def total_scores(
     turn = b_from_fixed.turn.conj()
     pull = torch.view_as_real(torch.view_as_complex(pull) * turn).sum(1)
     stiffness = torch.view_as_real(torch.view_as_complex(stiffness) * turn).abs().sum(1)
-    fixed_from_moving = Pose(
-        fixed_from_moving.turn, fixed_from_moving.shift + torch.view_as_complex(pull / (stiffness + 20))
-    )
+    fixed_from_moving = fixed_from_moving.yielding(pull, stiffness)
     return judge(matcher, a, b, pairs()).sum(1), fixed_from_moving
 
 

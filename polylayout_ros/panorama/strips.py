@@ -1,7 +1,7 @@
 """What the layout network makes of a panorama, unrolled into a strip round the horizon.
 
-The network sees five ordinary pinhole crops, so that all it knows of photographs carries over. Everything that is learnt
-for panoramas starts from the strip, and can so be trained without running the encoder again.
+The network sees five ordinary pinhole crops, so that all it knows of photographs carries over. Everything that is
+learnt for panoramas starts from the strip, and can so be trained without running the encoder again.
 """
 
 from typing import NamedTuple

@@ -17,7 +17,7 @@ from polylayout_ros.panorama.reconstruction import read_columns, reconstruct
 from polylayout_ros.sources.panoramas import find_panoramas, read_poses
 from polylayout_ros.sources.scenes import TRUTH
 
-VARIANTS = BASELINE, CHAINED, ADJUSTED, LAYOUT = "pairwise baseline", "chained", "adjusted", "layout.json"
+VARIANTS = LAYOUT, ADJUSTED, CHAINED, BASELINE = "layout.json", "adjusted", "chained", "pairwise baseline"
 
 
 def try_tour(
@@ -27,8 +27,6 @@ def try_tour(
     layout, poses, paths = read_layout(folder / TRUTH), read_poses(folder), find_panoramas(folder)
     if max(counts, default=0) > len(paths):
         raise InputError(f"{folder} has only {len(paths)} panoramas")
-    if unposed := [path.name for path in paths if path.name not in poses]:
-        raise InputError(f"{folder}: poses.json has no pose for {unposed[0]}")
     height = poses[paths[0].name][2, 3] - next(iter(layout.rooms.values())).floor_z
     panoramas = look_at(paths[: max(counts, default=None)], float(height), settings)
     for count in counts or [0]:

@@ -18,6 +18,12 @@ DEPTH_NOISE = 0.01
 
 
 def scan_prediction(prediction: Prediction, level_from_camera: Tensor, intrinsics: Tensor) -> list[Scan]:
+    fields = scan_fields(prediction, level_from_camera, intrinsics)
+    return [Scan(*values) for values in zip(*(field.cpu().numpy() for field in fields), strict=True)]
+
+
+def scan_fields(prediction: Prediction, level_from_camera: Tensor, intrinsics: Tensor) -> tuple[Tensor, ...]:
+    """The fields of B scans, still on the prediction's device."""
     azimuth, elevation = _slices(level_from_camera, intrinsics)
     rays = _directions(azimuth[:, None], elevation[:, :, None]) @ level_from_camera[:, None]  # (B, E, C, 3)
     forward = rays[..., 2].clamp_min(1e-3)
@@ -41,13 +47,12 @@ def scan_prediction(prediction: Prediction, level_from_camera: Tensor, intrinsic
     elevations = torch.cat([surface_elevation, floor[:, None], ceiling[:, None]], dim=1)
     precision = torch.cat([surface_precision, floor_precision[:, None], ceiling_precision[:, None]], dim=1)
     wall_normal = functional.pad(-(weight[:, WALL, None] * normal).sum(2).mT, (0, 1)) @ level_from_camera
-    fields = (
+    return (
         _directions(azimuth[:, None], elevations) @ level_from_camera[:, None],
         log_distance,
         precision,
         wall_normal,
     )
-    return [Scan(*values) for values in zip(*(field.cpu().numpy() for field in fields), strict=True)]
 
 
 def _slices(level_from_camera: Tensor, intrinsics: Tensor) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,14 @@ from polylayout_ros.sources.pixels import decode_file
 POSES = "poses.json"
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp")
 NARROWEST = 512  # Pixels.
+MOST_PANORAMAS = 40  # Time and memory grow with the square of their number.
+LOWEST, HIGHEST = 0.5, 2.5  # Metres, of the camera.
 _RAW_SUFFIXES = (".insp", ".dng", ".heic", ".heif", ".avif", ".exr", ".hdr")
+
+
+def check_camera_height(metres: float) -> None:
+    if not LOWEST <= metres <= HIGHEST:
+        raise InputError(f"the camera's height must be {LOWEST} to {HIGHEST} metres, not {metres:g}")
 
 
 def find_panoramas(folder: Path) -> list[Path]:
@@ -30,6 +37,8 @@ def find_panoramas(folder: Path) -> list[Path]:
             raise InputError(f"{path} cannot be read: export it as an equirectangular JPEG or PNG")
     if not paths:
         raise InputError(f"{folder} holds no image ({', '.join(SUFFIXES)})")
+    if len(paths) > MOST_PANORAMAS:
+        raise InputError(f"{folder} has {len(paths)} images, past the limit of {MOST_PANORAMAS}; map it in parts")
     for path in paths:
         width, height = photo_size(path)
         if abs(width / height - 2) > 0.02:
@@ -53,4 +62,14 @@ def load_panorama(path: Path, width: int) -> Array:
 
 def read_poses(folder: Path) -> dict[str, Array]:
     """world_from_camera (4, 4) by image name. The camera's optical axis goes through the image's centre."""
-    return {name: np.array(pose, float) for name, pose in json.loads((folder / POSES).read_bytes()).items()}
+    try:
+        poses = {
+            name: np.reshape(pose, (4, 4)).astype(float)
+            for name, pose in json.loads((folder / POSES).read_bytes()).items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(f"{folder / POSES} must be JSON with a 4 x 4 matrix for each image's name") from None
+    for path in find_panoramas(folder):
+        if path.name not in poses:
+            raise InputError(f"{folder / POSES} has no pose for {path.name}")
+    return poses

@@ -7,9 +7,11 @@ from pathlib import Path
 import cv2
 from scipy.spatial.transform import Rotation
 
+from polylayout_ros.export.poses_json import write_poses
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import aimed, inverse
+from polylayout_ros.sources.panoramas import POSES
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.optics import Sensor
@@ -43,10 +45,10 @@ def write_panoramas(building: Building, renderer: Renderer, settings: SynthSetti
         for place in places
     ]
     poses = {
-        name: (building.world_from_building @ view.building_from_camera).tolist()
+        name: building.world_from_building @ view.building_from_camera
         for name, view in _write_images(building, renderer, views, folder, settings.training).items()
     }
-    (folder / "poses.json").write_text(json.dumps(poses))
+    write_poses(poses, folder / POSES)
     return building.truth
 
 

@@ -32,7 +32,7 @@ class PanoramaCourse:
 
     def __init__(self, job: Job) -> None:
         self.model = Model(job.start)
-        self.model.columns.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model.columns.to(memory_format=torch.channels_last)
         self.parameters = dict(self.model.named_parameters())
         perceiver = Perceiver(NetworkSettings(), job.device, with_maps=False)
         self.tours = job.prepared(lambda folder: read_tour(folder, job.cache, perceiver))
@@ -87,11 +87,10 @@ class PanoramaCourse:
 
     def _placement(self, tour: Tour, random: np.random.Generator) -> dict[str, Tensor]:
         """Place one panorama among a few whose poses are known. At times it is from another building."""
-        known = tour.overlapping(int(random.integers(1, 5)), random)[: len(tour.covisibility) - 1]
+        known = tour.overlapping(int(random.integers(1, 5)), random)[: max(1, len(tour.covisibility) - 1)]
         other = self._draw_tour(random) if random.random() < 0.15 else tour
-        view = int(
-            random.choice([view for view in range(len(other.covisibility)) if other is not tour or view not in known])
-        )
+        unknown = [view for view in range(len(other.covisibility)) if other is not tour or view not in known]
+        view = int(random.choice(unknown or known))
         parts = self._columns_of(other).select([view]), self._columns_of(tour).select(known)
         matcher = Matcher(Columns(*map(torch.cat, zip(*parts, strict=True))))
         moving, fixed = Group.of(0), Group(torch.arange(len(known)) + 1, _disturbed(tour.poses.at(known)))

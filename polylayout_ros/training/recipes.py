@@ -15,7 +15,7 @@ class Stage(SettingsGroup):
     trains the panorama network of that name."""
 
     tune: Literal["maps", "decoder", "all"] = "decoder"
-    """What of the layout network learns. Anything but `all` reads cached tokens of the frozen encoder, which suits a CPU."""
+    """What of the layout network learns. All but `all` read cached tokens of the frozen encoder, which suits a CPU."""
 
     steps: int = Field(ge=1)
     """Optimiser steps."""

@@ -130,7 +130,8 @@ def varied(strip: Strip, labels: ColumnLabels, random: np.random.Generator) -> t
 
     labels = ColumnLabels(*(turned(field, 0) for field in labels))
     scale = float(np.exp(log_scale))
-    return Strip(*(turned(field, -1, field.shape[-1]) for field in strip[:3]), strip.height * scale), labels._replace(
+    tokens, pixels, scan = (turned(field, -1, field.shape[-1]) for field in strip[:3])
+    return Strip(tokens, pixels, scan, strip.height * scale), labels._replace(
         log_range=labels.log_range + log_scale,
         faces_x=labels.faces_x ^ torch.tensor(turns % 2 == 1)[:, None],
         entry=labels.entry * scale,

@@ -13,7 +13,10 @@ from ideal_world import camera_pose, evidence, two_rooms
 
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
-from polylayout_ros.perception.network import Decoder
+from polylayout_ros.mapping.scene import map_scene
+from polylayout_ros.perception import perceiver
+from polylayout_ros.perception.scanning import scan_fields
+from polylayout_ros.perception.weights import merged, trainable_network
 from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples
 from polylayout_ros.solver.orientation import Mounts
@@ -50,9 +53,22 @@ def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
     assert [(part.shape, part.device) for part in after] == [(part.shape, META) for part in state]
 
 
-def test_the_decoder_stays_on_its_device():
-    inputs = [torch.zeros(shape, device=META) for shape in [(2, 48, 1152), (2, 3, 84, 112), (2, 3, 3), (2, 4)]]
-    assert Decoder().to(META)(*inputs).face.shape == (2, 3, 48, 64)
+def test_from_pixels_to_scans_nothing_waits_for_the_host():
+    images, *camera = (torch.zeros(shape, device=META) for shape in [(2, 84, 112, 3), (2, 3, 3), (2, 4)])
+    prediction = merged(trainable_network(None)).to(META)(images.byte(), *camera)
+    assert prediction.face.shape == (2, 3, 48, 64)
+    assert {field.device for field in scan_fields(prediction, *camera)} == {META}
+
+
+def test_float16_as_on_a_gpu_moves_no_wall_by_2_cm(photo_scene, monkeypatch):
+    shapes = []
+    for half in (False, True):
+        monkeypatch.setattr(
+            perceiver, "half_precision", lambda *_, half=half: torch.autocast("cpu", torch.float16, half)
+        )
+        (room,) = map_scene(photo_scene, 0, "cpu").rooms.values()
+        shapes.append(room.shape)
+    assert 0 < shapes[0].hausdorff_distance(shapes[1]) < 0.02
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
