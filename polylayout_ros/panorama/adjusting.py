@@ -11,7 +11,7 @@ import numpy as np
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.geometry.sightlines import NO_WALL
-from polylayout_ros.panorama.chaining import Chains, Lines, Marks
+from polylayout_ros.panorama.walls import Chains, Lines, Marks
 
 ROUNDS = 6
 # How far a camera may move: in x and y (metres), in the log of its height, and in heading (radians).

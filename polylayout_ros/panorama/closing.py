@@ -10,8 +10,8 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Outline, Prism
 from polylayout_ros.geometry.sightlines import COLUMNS, NO_WALL, as_complex, as_points
 from polylayout_ros.mapping.overlaps import without_overlaps
-from polylayout_ros.panorama.chaining import Chains
 from polylayout_ros.panorama.reconstruction import Reconstruction
+from polylayout_ros.panorama.walls import Chains
 from polylayout_ros.solver.carving import CELL, carve
 from polylayout_ros.solver.sharing import SolvedRoom
 from polylayout_ros.solver.topology import LOWEST_CEILING, repair
@@ -19,37 +19,57 @@ from polylayout_ros.solver.topview import FARTHEST, Sweep, weighted_median
 
 UNSEEN_SIGMA = 1.0  # Metres, of a wall that only closes a room.
 SNAP = 3 * CELL
+GLIMPSE = 20  # Columns. Less of a room, from one place, may as well be a mirror or a window.
+PARTITION, SHORTEST_PARTITION, SURE_WALL = 0.1, 0.5, 0.06  # Metres: its thickness, its length and its deviation.
 
 
-def close_rooms(found: Reconstruction, camera_height: float) -> dict[int, SolvedRoom]:
-    """By their numbers in the chains. The floor is at z = 0."""
-    chains = found.chains
-    rooms: dict[int, SolvedRoom] = {}
-    room_of_column = np.where(chains.wall_of_column == NO_WALL, -1, chains.room[chains.wall_of_column])
-    for number in np.argsort(
-        -np.bincount(room_of_column[room_of_column >= 0], found.marks.sigma[room_of_column >= 0] ** -1)
-    ):
+def close_rooms(found: Reconstruction, camera_height: float) -> list[SolvedRoom]:
+    """The best seen first, since a later room gives way to an earlier one. The floor is at z = 0."""
+    chains, shown = found.chains, found.unblocked
+    room_of_column = np.where(shown, chains.room[chains.wall_of_column], -1)
+    rooms: list[SolvedRoom] = []
+    for number in np.argsort(-np.bincount(room_of_column[shown], 1 / found.marks.sigma[shown])):
         own = room_of_column == number
-        outline = _ring(chains, number) or _carved(found, own, number, [room.prism.shape for room in rooms.values()])
-        if outline is None:
+        if own.any(1).sum() < 2 and own.sum() < GLIMPSE:
             continue
-        rise = weighted_median(found.rises[own], np.where(found.entries[own] > 0, 0.1, 1))
-        prism = Prism(np.eye(3), outline, 0.0, max(camera_height + rise, LOWEST_CEILING))
-        walls = chained_walls(prism.walls, chains, number)
-        room = SolvedRoom(prism, np.ones(3), np.where(walls == NO_WALL, UNSEEN_SIGMA, chains.lines.sigma[walls]))
-        if kept := without_overlaps([room], list(rooms.values()))[0]:
-            rooms[int(number)] = kept
+        outline = _ring(chains, number) or _carved(found, own, [room.prism.shape for room in rooms])
+        ceiling_z = camera_height + weighted_median(found.rises[own], np.where(found.entries[own] > 0, 0.1, 1))
+        for piece in _partitioned(outline, found) if outline else []:
+            prism = Prism(np.eye(3), piece, 0.0, max(ceiling_z, LOWEST_CEILING))
+            walls = chained_walls(prism.walls, chains)
+            room = SolvedRoom(prism, np.ones(3), np.where(walls == NO_WALL, UNSEEN_SIGMA, chains.lines.sigma[walls]))
+            rooms += filter(None, without_overlaps([room], rooms))
     return rooms
 
 
-def chained_walls(walls: Array, chains: Chains, room: int) -> Array:
-    """For each wall (W, 2, 2) of a polygon, the chained wall of that room that it lies along, or NO_WALL."""
+def chained_walls(walls: Array, chains: Chains, within: float = SNAP) -> Array:
+    """For each wall (W, 2, 2) of a polygon, the chained wall that it lies along, or NO_WALL."""
     lines = chains.lines
     start, end = as_complex(walls).T[..., None] / lines.normals
     shared = np.minimum(end.imag, lines.spans[:, 1] + CELL) - np.maximum(start.imag, lines.spans[:, 0] - CELL)
-    along = (np.abs(start.real - lines.offsets) < SNAP) & (end.imag - start.imag > np.abs(end.real - start.real))
-    shared = shared * along * (chains.room == room)
-    return np.where(shared.max(1) > 0, shared.argmax(1), NO_WALL)
+    along = (np.abs(start.real - lines.offsets) < within) & (end.imag - start.imag > np.abs(end.real - start.real))
+    return np.where((shared * along).max(1) > 0, (shared * along).argmax(1), NO_WALL)
+
+
+def _partitioned(outline: Outline, found: Reconstruction) -> list[Outline]:
+    """Two rooms whose outer walls are in line can be taken for one. A well-seen wall inside cuts it again."""
+    lines, shape = found.chains.lines, manhattan.to_polygon(outline)
+    columns = np.bincount(found.chains.wall_of_column[found.unblocked], minlength=len(lines.offsets))
+    corners = lines.normals[:, None] * (lines.offsets[:, None] + [0, PARTITION] + 1j * lines.spans)
+    bodies = shapely.envelope(shapely.multipoints(as_points(corners)))
+    inside = (
+        shapely.area(shapely.intersection(bodies, shape.buffer(-SNAP, join_style="mitre")))
+        > PARTITION * SHORTEST_PARTITION
+    )
+    if not (cutting := inside & (columns >= GLIMPSE) & (lines.sigma < SURE_WALL)).any():
+        return [outline]
+    # Shrinking and growing again closes the slits that are left at a partition's ends.
+    rest = shape.difference(shapely.union_all(bodies[cutting])).buffer(-SNAP, join_style="mitre")
+    return [
+        manhattan.from_polygon(part.buffer(SNAP, join_style="mitre"))
+        for part in shapely.get_parts(rest)
+        if part.area > 0
+    ]
 
 
 def _ring(chains: Chains, room: int) -> Outline | None:
@@ -63,7 +83,7 @@ def _ring(chains: Chains, room: int) -> Outline | None:
     return manhattan.from_polygon(shape) if is_sound and forwards.all() else None
 
 
-def _carved(found: Reconstruction, own: Array, room: int, others: list[shapely.Polygon]) -> Outline | None:
+def _carved(found: Reconstruction, own: Array, others: list[shapely.Polygon]) -> Outline | None:
     chains, taken = found.chains, shapely.union_all(others)
     arms = found.marks.points - found.cameras.positions[:, None]
     normals, offsets, sigma = (
@@ -84,13 +104,13 @@ def _carved(found: Reconstruction, own: Array, room: int, others: list[shapely.P
         )
         box = shapely.envelope(shapely.multipoints(floor))
         pieces = [manhattan.from_polygon(box)] if box.area > CELL else []
-    return repair(_snapped(pieces[0], chains, room)) if pieces else None
+    return repair(_snapped(pieces[0], chains)) if pieces else None
 
 
-def _snapped(outline: Outline, chains: Chains, room: int) -> Outline:
+def _snapped(outline: Outline, chains: Chains) -> Outline:
     """Carving works on a raster; the chains know better where each wall is."""
     exact = (chains.lines.normals * chains.lines.offsets).view(float).reshape(-1, 2).sum(1)
-    walls = [chained_walls(Prism(np.eye(3), (ring,), 0, 0).walls, chains, room) for ring in outline]
+    walls = [chained_walls(Prism(np.eye(3), (ring,), 0, 0).walls, chains) for ring in outline]
     return tuple(np.where(own == NO_WALL, ring, exact[own]) for ring, own in zip(outline, walls, strict=True))
 
 

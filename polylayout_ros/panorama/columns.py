@@ -125,7 +125,7 @@ def _read_borders(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _walls_implied(by_scan: Tensor, by_floor: Tensor) -> Tensor:
-    """(N, C, 9): the offsets of the walls that each range implies, which stay the same along a wall, and their steps."""
+    """(N, C, 9): the offsets of the walls that each range implies, which are constant along a wall, and their steps."""
     offsets = (
         torch.stack([by_scan, by_floor], dim=-1)[..., None]
         + torch.view_as_real(RAYS).abs().clamp_min(0.1).log()[:, None]

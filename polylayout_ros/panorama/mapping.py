@@ -1,7 +1,7 @@
 """Mapping a folder of panoramas."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polylayout_ros.errors import InputError
@@ -13,6 +13,7 @@ from polylayout_ros.panorama.adjusting import Cameras
 from polylayout_ros.panorama.closing import close_rooms
 from polylayout_ros.panorama.furnishing import furnish
 from polylayout_ros.panorama.model import SHIPPED, load_model
+from polylayout_ros.panorama.polishing import polish
 from polylayout_ros.panorama.reconstruction import Reconstruction, read_columns, reconstruct
 from polylayout_ros.panorama.sphere import WIDTH, straighten
 from polylayout_ros.panorama.strips import Strip, unroll
@@ -84,8 +85,13 @@ def look_at(
 
 
 def layout_of(found: Reconstruction, panoramas: Sequence[Panorama], settings: Settings) -> Layout:
-    rooms = close_rooms(found, float(panoramas[0].strip.height))
-    return furnish(found, rooms, [panoramas[view].crops for view in found.views], settings.grid.robot_radius)
+    crops = [
+        replace(crop, plan_from_camera=found.cameras.plan_from_aligned(index) @ crop.plan_from_camera)
+        for index, view in enumerate(found.views)
+        for crop in panoramas[view].crops
+    ]
+    rooms = polish(close_rooms(found, float(panoramas[0].strip.height)), crops)
+    return furnish(found, rooms, crops, settings.grid.robot_radius)
 
 
 def poses_of(views: list[int], cameras: Cameras, panoramas: Sequence[Panorama]) -> dict[str, Array]:

@@ -7,12 +7,11 @@ complex: a point p moves to turn * p + shift. Shapes: P pairs, H guesses, C colu
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from polylayout_ros.geometry.sightlines import COLUMNS
 from polylayout_ros.panorama.columns import MATCH_BIAS, RAYS, Columns
-from polylayout_ros.panorama.layers import mlp
 
 QUARTER_TURNS = torch.tensor([1, 1j, -1, -1j])
 SEEDS, GUESSES_PER_TURN = 24, 2
@@ -20,6 +19,7 @@ LEAST_SIGMA = 0.04  # Metres, of a wall's offset.
 ALONG_WALL_SIGMA = 0.3  # Metres, of a match.
 SAME_PLACE = 0.5  # Metres between two guesses.
 GUESS_STIFFNESS = 20.0  # One over the variance of a guess, which holds it where no wall does.
+CLUES = 21
 STRIDE = 2  # Every other column is enough to judge a pose by.
 
 
@@ -171,23 +171,3 @@ def _peaks(votes: Tensor, sigma: Tensor, weight: Tensor) -> Tensor:
         peaks.append(places.gather(-1, density.argmax(-1, True)))
         density = density * ((places - peaks[-1]).abs() > SAME_PLACE)
     return torch.cat(peaks, dim=-1)
-
-
-class Judge(nn.Module):
-    """Scores a pose by a sum over columns, so that several pairs' scores add up to the log odds of a placement."""
-
-    CLUES = 21
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.weigh = mlp(self.CLUES, 48, 32, 1)
-        self.doubt = nn.Parameter(torch.tensor(1.0))
-
-    @property
-    def no_match(self) -> Tensor:
-        """The score of leaving a panorama out."""
-        return 3 * self.doubt
-
-    def forward(self, matcher: Matcher, a: Tensor, b: Tensor, pose: Pose) -> Tensor:
-        clues = torch.cat([matcher.clues(a, b, pose), matcher.clues(b, a, pose.inverse())], dim=-2)
-        return self.weigh(clues).float().sum((-2, -1)) / 16

@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import nn
 
 from polylayout_ros.panorama.columns import ColumnNetwork
-from polylayout_ros.panorama.matching import Judge
+from polylayout_ros.panorama.judge import Judge
 from polylayout_ros.panorama.mois import MoisNetwork
 from polylayout_ros.panorama.multiview import GeometryNetwork
 from polylayout_ros.perception.weights import read_weights

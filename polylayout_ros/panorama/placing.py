@@ -6,7 +6,8 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from polylayout_ros.panorama.matching import Judge, Matcher, Pose
+from polylayout_ros.panorama.judge import Judge
+from polylayout_ros.panorama.matching import Matcher, Pose
 
 SURE = 2.0  # The log odds of a join against all its rivals and none, below which it would be a guess.
 MOST_TRIES = 10  # Guesses that are judged for each two groups.
@@ -36,7 +37,7 @@ class Guesses:
         pairs, parts = torch.triu_indices(count, count, 1), []
         for a, b in pairs.split(PAIRS_AT_ONCE, dim=1):
             pose = matcher.guess(a, b)
-            parts.append((*pose, judge(matcher, a[:, None], b[:, None], pose)))
+            parts.append((*pose, judge.alone(matcher, a, b, pose)))
         turn, shift, score = map(torch.cat, zip(*parts, strict=True))
         tables = []
         for forward, backward in zip((turn, shift, score), (*Pose(turn, shift).inverse(), score), strict=True):
@@ -55,9 +56,7 @@ def place(matcher: Matcher, judge: Judge, each_pair_alone: bool = False) -> Grou
         for pair in combinations(groups, 2):
             if pair not in joins:
                 joins[pair] = (
-                    _by_best_pair(guesses, judge, *pair)
-                    if each_pair_alone
-                    else _by_all_pairs(matcher, judge, guesses, *pair)
+                    _by_best_pair(guesses, *pair) if each_pair_alone else _by_all_pairs(matcher, judge, guesses, *pair)
                 )
         moving, fixed = max(combinations(groups, 2), key=lambda pair: joins[pair][0])
         odds, fixed_from_moving = joins[moving, fixed]
@@ -94,7 +93,7 @@ def total_scores(
     pull = torch.view_as_real(torch.view_as_complex(pull) * turn).sum(1)
     stiffness = torch.view_as_real(torch.view_as_complex(stiffness) * turn).abs().sum(1)
     fixed_from_moving = fixed_from_moving.yielding(pull, stiffness)
-    return judge(matcher, a, b, pairs()).sum(1), fixed_from_moving
+    return judge(matcher, a, b, pairs()), fixed_from_moving
 
 
 def _ranked(guesses: Guesses, moving: Group, fixed: Group) -> tuple[Tensor, Pose]:
@@ -108,9 +107,9 @@ def distinct(poses: Pose) -> Tensor:
     return torch.nonzero(~poses.at(slice(None), None).is_near(poses).tril(-1).any(1))[:, 0]
 
 
-def _by_best_pair(guesses: Guesses, judge: Judge, moving: Group, fixed: Group) -> tuple[float, Pose]:
+def _by_best_pair(guesses: Guesses, moving: Group, fixed: Group) -> tuple[float, Pose]:
     scores, poses = _ranked(guesses, moving, fixed)
-    return float(scores[0] - judge.no_match), poses.at(0)
+    return float(scores[0]), poses.at(0)
 
 
 def _by_all_pairs(matcher: Matcher, judge: Judge, guesses: Guesses, moving: Group, fixed: Group) -> tuple[float, Pose]:
@@ -122,5 +121,5 @@ def _by_all_pairs(matcher: Matcher, judge: Judge, guesses: Guesses, moving: Grou
     if len(moving.views) + len(fixed.views) > 2:
         scores, poses = total_scores(matcher, judge, poses, moving, fixed)
     best = poses.at(scores.argmax())
-    rivals = torch.cat([scores[~poses.is_near(best)], judge.no_match[None]])
+    rivals = torch.cat([scores[~poses.is_near(best)], torch.zeros(1)])
     return float(scores.max() - rivals.logsumexp(0)), best

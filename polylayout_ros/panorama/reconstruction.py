@@ -1,23 +1,28 @@
 """The networks in order, and then Layout Chaining: from strips to cameras and walls."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.sightlines import NO_WALL
 from polylayout_ros.panorama.adjusting import Cameras, adjust
-from polylayout_ros.panorama.chaining import SLOTS, Chains, Marks, chain
+from polylayout_ros.panorama.chaining import SLOTS, chain
 from polylayout_ros.panorama.columns import Columns
 from polylayout_ros.panorama.matching import Matcher, offset_sigma
 from polylayout_ros.panorama.model import Model
 from polylayout_ros.panorama.multiview import Geometry
 from polylayout_ros.panorama.placing import place
 from polylayout_ros.panorama.strips import Strip
+from polylayout_ros.panorama.walls import Chains, Marks
 from polylayout_ros.perception.perceiver import half_precision
 from polylayout_ros.solver.orientation import CPU
 
 PAIRS_AT_ONCE = 1 << 18  # Of columns, in the semantic branch.
+PAST_WALL = 0.4  # Metres that a ray must go on, to have gone through a wall rather than to have misjudged it.
+SAME_SPOT = 0.04  # Metres along a wall.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,20 @@ class Reconstruction:
     chains: Chains
     entries: Array  # (N, C) metres to the door by which each column enters its wall's room; 0 if it starts there.
     rises: Array  # (N, C) metres from the camera up to the ceiling of that room.
+
+    @cached_property
+    def unblocked(self) -> Array:
+        """(N, C): the columns that show a wall, less those that would have to pass through one that is better seen."""
+        walls, lines, (points, _, sigma) = self.chains.wall_of_column, self.chains.lines, self.marks
+        clear = walls != NO_WALL
+        for wall, (normal, offset) in enumerate(zip(lines.normals, lines.offsets, strict=True)):
+            start, end = self.cameras.positions[:, None] / normal - offset, points / normal - offset
+            crosses = (start.real * end.real < 0) & (np.abs(end.real) > PAST_WALL) & (walls != wall)
+            share = start.real / np.where(crosses, (start - end).real, 1)
+            crossing = (start + share * (end - start)).imag[crosses]
+            near = np.abs(crossing[:, None] - end.imag[walls == wall]) < SAME_SPOT
+            clear[crosses] &= ~(near & (sigma[walls == wall] < sigma[crosses][:, None])).any(1)
+        return clear
 
     def adjusted(self) -> "Reconstruction":
         chains, marks, cameras = adjust(self.chains, self.marks, self.cameras)
@@ -52,9 +71,9 @@ def reconstruct(model: Model, columns: Columns) -> Reconstruction | None:
         geometry = model.geometry(prior)
         field = _field(model, model.mois.encode(prior.columns.tokens, geometry), geometry)
     marks = marks_of(geometry)
-    if (chains := chain(field, marks)) is None:
-        return None
     cameras = Cameras(*(part.numpy().astype(complex) for part in (geometry.poses.shift, geometry.poses.turn)))
+    if (chains := chain(field, marks, cameras.positions)) is None:
+        return None
     better = geometry.columns
     return Reconstruction(
         group.views.tolist(), cameras, marks, chains, entries_of(better), better.log_rise.exp().numpy()

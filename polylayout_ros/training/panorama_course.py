@@ -86,27 +86,23 @@ class PanoramaCourse:
         return self._columns[tour]
 
     def _placement(self, tour: Tour, random: np.random.Generator) -> dict[str, Tensor]:
-        """Place one panorama among a few whose poses are known. At times it is from another building."""
-        known = tour.overlapping(int(random.integers(1, 5)), random)[: max(1, len(tour.covisibility) - 1)]
+        """Join two groups of panoramas, each with known poses. At times they are of different buildings."""
+        sizes = [int(random.choice(choices)) for choices in ([1, 1, 1, 2, 2, 3], [1, 1, 2, 3, 4, 6])]
         other = self._draw_tour(random) if random.random() < 0.15 else tour
-        unknown = [view for view in range(len(other.covisibility)) if other is not tour or view not in known]
-        view = int(random.choice(unknown or known))
-        parts = self._columns_of(other).select([view]), self._columns_of(tour).select(known)
+        own = other.overlapping(sizes[0], random)
+        known = tour.overlapping(sizes[1], random, own if other is tour else []) or own
+        parts = self._columns_of(other).select(own), self._columns_of(tour).select(known)
         matcher = Matcher(Columns(*map(torch.cat, zip(*parts, strict=True))))
-        moving, fixed = Group.of(0), Group(torch.arange(len(known)) + 1, _disturbed(tour.poses.at(known)))
-        a = torch.zeros_like(fixed.views)
+        truth = other.poses.at(own[0])
+        moving = Group(torch.arange(len(own)), _disturbed(truth.inverse().after(other.poses.at(own))))
+        fixed = Group(torch.arange(len(known)) + len(own), _disturbed(tour.poses.at(known)))
+        a, b = torch.cartesian_prod(moving.views, fixed.views).T
         with torch.no_grad():
-            guesses = matcher.guess(a, fixed.views)
-            order = (
-                self.model.judge(matcher, a[:, None], fixed.views[:, None], guesses).flatten().argsort(descending=True)
-            )
-            poses = tries(guesses.at(None), moving, fixed).at(order)
+            guesses = matcher.guess(a, b)
+            order = self.model.judge.alone(matcher, a, b, guesses).flatten().argsort(descending=True)
+            poses = tries(Pose(*(part.view(len(own), len(known), -1) for part in guesses)), moving, fixed).at(order)
         scores, poses = total_scores(matcher, self.model.judge, poses.at(distinct(poses)[:MOST_TRIES]), moving, fixed)
-        return {
-            "placement": losses.placement_loss(
-                scores, self.model.judge.no_match, poses.is_near(other.poses.at(view)) & (other is tour)
-            )
-        }
+        return {"placement": losses.placement_loss(scores, poses.is_near(truth) & (other is tour))}
 
     def _prior(self, tour: Tour, random: np.random.Generator) -> tuple[Geometry, list[int], Pose]:
         """Some views as two-view matching might place them; their indices; and their true poses."""

@@ -63,9 +63,9 @@ def descriptor_loss(descriptor: Tensor, labels: ColumnLabels, building: Tensor) 
     return 0.4 * (loss * weight).sum() / weight.sum()
 
 
-def placement_loss(scores: Tensor, no_match: Tensor, is_right: Tensor) -> Tensor:
-    """Choose among guesses (T,) and none, which is right if no guess is."""
-    scores = torch.cat([scores, no_match[None]])
+def placement_loss(scores: Tensor, is_right: Tensor) -> Tensor:
+    """Choose among guesses (T,) and none, whose logit is 0 and which is right if no guess is."""
+    scores = torch.cat([scores, torch.zeros(1)])
     return scores.logsumexp(0) - scores[torch.cat([is_right, ~is_right.any()[None]])].logsumexp(0)
 
 

@@ -1,6 +1,7 @@
 """Folders of panoramas with truth: their strips, written once, and what each column should say."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from polylayout_ros.panorama.strips import LEFT, Strip, unroll
 from polylayout_ros.perception.perceiver import Perceiver
 from polylayout_ros.sources.panoramas import find_panoramas, load_panorama, read_poses
 from polylayout_ros.sources.scenes import TRUTH
+
+BLANKED_SHARE = 0.2
 
 
 class ColumnLabels(NamedTuple):
@@ -49,12 +52,12 @@ class Tour:
     poses: Pose  # (N,) building_from_aligned.
     covisibility: Tensor  # (N, N)
 
-    def overlapping(self, count: int, random: np.random.Generator) -> list[int]:
+    def overlapping(self, count: int, random: np.random.Generator, without: Sequence[int] = ()) -> list[int]:
         """Some views, each of which likely overlaps an earlier one."""
-        views = [int(random.integers(len(self.covisibility)))]
-        while len(views) < min(count, len(self.covisibility)):
-            odds = self.covisibility[views].amax(0).numpy().clip(1e-3, 0.3) ** 2
-            odds[views] = 0
+        views: list[int] = []
+        while len(views) < min(count, len(self.covisibility) - len(without)):
+            odds = self.covisibility.numpy()[views].max(0, initial=1e-3).clip(0, 0.3).astype(float) ** 2
+            odds[[*views, *without]] = 0
             views.append(int(random.choice(len(odds), p=odds / odds.sum())))
         return views
 
@@ -115,7 +118,7 @@ def _labels(view: Sightlines, walls: Walls, rises: np.ndarray, building_from_wor
 
 
 def varied(strip: Strip, labels: ColumnLabels, random: np.random.Generator) -> tuple[Strip, ColumnLabels]:
-    """The same panoramas, perhaps mirrored, each turned by quarter turns, in a building of another size."""
+    """The same panoramas, perhaps mirrored, each turned by quarter turns, in a building of another size and hue."""
     if random.random() < 0.5:
         scan = strip.scan.flip(-1)
         scan[:, LEFT] *= -1
@@ -131,6 +134,11 @@ def varied(strip: Strip, labels: ColumnLabels, random: np.random.Generator) -> t
     labels = ColumnLabels(*(turned(field, 0) for field in labels))
     scale = float(np.exp(log_scale))
     tokens, pixels, scan = (turned(field, -1, field.shape[-1]) for field in strip[:3])
+    # The network would learn a few hundred buildings by heart, from their colours and from all that the tokens hold.
+    blanked = torch.tensor(random.random(tokens.shape[1]) < BLANKED_SHARE)
+    tokens[:, blanked] = tokens[:, blanked].mean((2, 3), keepdim=True)
+    colours = torch.tensor(random.permutation(3))
+    pixels[:, :6] = pixels[:, torch.cat([colours, colours + 3])]
     return Strip(tokens, pixels, scan, strip.height * scale), labels._replace(
         log_range=labels.log_range + log_scale,
         faces_x=labels.faces_x ^ torch.tensor(turns % 2 == 1)[:, None],

@@ -23,7 +23,7 @@ L_SHAPE = Layout({"l": Room(np.array([[0, 0], [8, 0], [8, 2], [2, 2], [2, 8], [0
 
 
 def layout_of(found):
-    return furnish(found, close_rooms(found, 1.5), [[] for _ in found.views], 0.22)
+    return furnish(found, close_rooms(found, 1.5), [], 0.22)
 
 
 def test_a_ray_goes_through_an_open_door_and_stops_at_a_closed_one():
@@ -77,6 +77,14 @@ def test_two_rooms_and_their_door_make_a_plan_to_drive_on():
     assert flooded(grid, (2, 1.5))[index(grid, (6, 1.5))] and not flooded(grid, (2, 1.5))[index(grid, (-1, 1.5))]
 
 
+def test_two_rooms_that_were_taken_for_one_are_parted_by_the_wall_between_them():
+    found, _ = ideal(two_rooms(), [2 + 1.5j, 6 + 1.2j])
+    chains = replace(found.chains, room=0 * found.chains.room, clockwise=np.full(8, NO_WALL))
+    layout = layout_of(replace(found, chains=chains))
+    assert [room.shape.area for room in layout.rooms.values()] == pytest.approx([12, 12], abs=0.1)
+    assert value_at(rasterise(layout, GridSettings()), (4.06, 0.5)) == OCCUPIED
+
+
 def test_one_look_through_a_door_neither_opens_it_nor_frees_the_room_beyond():
     layout = layout_of(ideal(two_rooms(), [2 + 1.5j])[0])
     grid = rasterise(layout, GridSettings())
@@ -84,10 +92,10 @@ def test_one_look_through_a_door_neither_opens_it_nor_frees_the_room_beyond():
 
 
 def test_a_room_whose_far_end_is_hidden_stays_open_there():
-    found, _ = ideal(L_SHAPE, [7 + 1j])
+    found, _ = ideal(L_SHAPE, [2.6 + 0.8j])
     assert (found.chains.clockwise == NO_WALL).any()
     layout = layout_of(found)
     (room,) = layout.rooms.values()
     assert any(wall.seen == 0 and wall.sigma > 0.5 for wall in room.quality)
     grid = rasterise(layout, GridSettings())
-    assert [value_at(grid, point) for point in ((1, 1), (1, 4))] == [FREE, UNKNOWN]
+    assert [value_at(grid, point) for point in ((0.5, 4), (1.7, 4))] == [FREE, UNKNOWN]
