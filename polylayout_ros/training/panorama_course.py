@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from polylayout_ros.panorama.columns import Columns
+from polylayout_ros.panorama.columns import AZIMUTHS, Columns
+from polylayout_ros.panorama.layers import fourier
 from polylayout_ros.panorama.matching import Matcher, Pose
 from polylayout_ros.panorama.model import SHIPPED, Model
 from polylayout_ros.panorama.multiview import Geometry
@@ -20,9 +21,10 @@ from polylayout_ros.training.course import Job, Lesson
 from polylayout_ros.training.recipes import Stage
 from polylayout_ros.training.tours import ColumnLabels, Tour, read_tour, varied
 
-HELD_BACK = 0.2  # The share of the tours that the column network never sees, so that the others meet its real errors.
+HELD_BACK = 0.37  # The share of the tours that the column network never sees, so that the others meet its real errors.
 VIEWS_TO_MATCH = 4
 PRIOR_NOISE = 0.07  # Metres, of a position from two-view matching.
+RANGE_DRIFT = 0.035  # Of the log range, at most, in each of four waves.
 ANCHORS, TARGETS = 96, 768
 
 
@@ -92,7 +94,7 @@ class PanoramaCourse:
         own = other.overlapping(sizes[0], random)
         known = tour.overlapping(sizes[1], random, own if other is tour else []) or own
         parts = self._columns_of(other).select(own), self._columns_of(tour).select(known)
-        matcher = Matcher(Columns(*map(torch.cat, zip(*parts, strict=True))))
+        matcher = Matcher(_warped(Columns(*map(torch.cat, zip(*parts, strict=True)))))
         truth = other.poses.at(own[0])
         moving = Group(torch.arange(len(own)), _disturbed(truth.inverse().after(other.poses.at(own))))
         fixed = Group(torch.arange(len(known)) + len(own), _disturbed(tour.poses.at(known)))
@@ -108,7 +110,7 @@ class PanoramaCourse:
         """Some views as two-view matching might place them; their indices; and their true poses."""
         views = tour.overlapping(int(random.choice([1, 2, 3, 5, 5, 8, 8])), random)
         truth = tour.poses.at(views[0]).inverse().after(tour.poses.at(views))
-        return Geometry(self._columns_of(tour).select(views), _disturbed(truth)), views, truth
+        return Geometry(_warped(self._columns_of(tour).select(views)), _disturbed(truth)), views, truth
 
     def _geometry(self, tour: Tour, random: np.random.Generator) -> dict[str, Tensor]:
         prior, views, truth = self._prior(tour, random)
@@ -128,6 +130,15 @@ class PanoramaCourse:
             geometry = self.model.geometry(prior)
             logits = self.model.mois(self.model.mois.encode(prior.columns.tokens, geometry), geometry, anchors, targets)
         return losses.mois_losses(logits, losses.true_mois(tour.walls, walls[anchors], walls[targets]))
+
+
+def _warped(columns: Columns) -> Columns:
+    """Half the time, ranges that drift round each panorama: photographs are read worse than renders, and hands move."""
+    waves = fourier(AZIMUTHS[:, None], (0, 1, 2, 3))
+    error = (
+        RANGE_DRIFT * (2 * torch.rand(()) - 1).clamp_min(0) * torch.randn(len(columns.tokens), waves.shape[1]) @ waves.T
+    )
+    return columns._replace(log_range=columns.log_range + error, log_entry=columns.log_entry + error)
 
 
 def _disturbed(poses: Pose) -> Pose:

@@ -69,10 +69,10 @@ RECIPES = {
     ),
     "panoramas": Recipe(
         stages=[
-            Stage(loss="columns", steps=19000, batch=2, rate=1.5e-3),
-            Stage(loss="judge", steps=2000, batch=1, rate=4e-3),
-            Stage(loss="geometry", steps=2500, batch=1, rate=1e-3),
-            Stage(loss="mois", steps=5000, batch=1, rate=2e-3),
+            Stage(loss="columns", steps=13000, batch=2, rate=1.5e-3),
+            Stage(loss="judge", steps=4000, batch=2, rate=3e-3),
+            Stage(loss="geometry", steps=4000, batch=1, rate=1.5e-3),
+            Stage(loss="mois", steps=8000, batch=1, rate=2e-3),
         ]
     ),
     "fine-tune": Recipe(stages=[Stage(loss="dense", tune="decoder", steps=500, batch=8, rate=5e-5)]),
