@@ -3,6 +3,8 @@
 import io
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +27,12 @@ Optimisers = dict[str, torch.optim.Optimizer]  # By their keys in a checkpoint.
 
 def train(job: Job) -> Path | None:
     """Go on from the checkpoint in `job.out`, if there is one. Returns the weights, or None if time ran out first."""
+    with _joined(job.device) as rank:
+        return _run_stages(job, rank)
+
+
+def _run_stages(job: Job, rank: int) -> Path | None:
     deadline = time.monotonic() + job.seconds
-    rank = _join(job.device)
     torch.manual_seed(0)
     course: Course = PanoramaCourse(job) if job.recipe.is_for_panoramas else LayoutCourse(job)
     checkpoint = _read_checkpoint(job, course)
@@ -89,14 +95,19 @@ def _optimisers(course: Course, stage: Stage) -> Optimisers:
     return optimisers
 
 
-def _join(device: torch.device) -> int:
-    """Join torchrun's other processes, if there are any, and return this one's rank."""
+@contextmanager
+def _joined(device: torch.device) -> Iterator[int]:
+    """Join torchrun's other processes, if there are any, and give this one's rank."""
     if not distributed.is_torchelastic_launched():
-        return 0
+        yield 0
+        return
     if device.type == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
-    return distributed.get_rank()
+    yield distributed.get_rank()
+    # A process that exits while the group's threads still run may abort, and torchrun then stops the one that saves.
+    distributed.barrier()
+    distributed.destroy_process_group()
 
 
 def _mean_over_processes(values: Tensor) -> Tensor:
