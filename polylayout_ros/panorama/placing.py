@@ -9,7 +9,7 @@ from torch import Tensor
 from polylayout_ros.panorama.judge import Judge
 from polylayout_ros.panorama.matching import Matcher, Pose
 
-SURE = 2.0  # The log odds of a join against all its rivals and none, below which it would be a guess.
+SURE = 3.0  # The log odds of a join against all its rivals and none, below which it would be a guess.
 MOST_TRIES = 10  # Guesses that are judged for each two groups.
 PAIRS_AT_ONCE = 32
 
