@@ -71,9 +71,11 @@ def load_network(weights: str, device: torch.device) -> Network:
     """Each network is loaded once per process."""
     network = merged(trainable_network(Path(weights) if weights else SHIPPED))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # In a CPU's bfloat16, plain products are twice as fast as fused attention; elsewhere they are slower.
+    fused = device.type == "cuda" or not torch.cpu._is_avx512_bf16_supported()
     for module in network.modules():
         if isinstance(module, Attention):
-            module.fused_attn = device.type == "cuda"  # type: ignore[misc]  # On a CPU, plain products are twice as fast.
+            module.fused_attn = fused  # type: ignore[misc]
     # The first call loads kernels, which takes seconds on a GPU. Better now than on the first frame.
     with torch.inference_mode(), half_precision(device):
         images = torch.zeros(1, 2 * PATCH, 2 * PATCH, 3, device=device)
