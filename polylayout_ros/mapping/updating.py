@@ -24,6 +24,8 @@ from polylayout_ros.solver.topview import FARTHEST, Sweep, sweeps_of
 MOUNT_SIGMA = np.array([np.radians(2), np.radians(2), 0.005])
 KEYFRAME_MOUNT_SIGMA = np.array([np.radians(0.3), np.radians(0.3), 0.03])  # What one keyframe says of the mount.
 ROOM_AREA = 30.0  # See KeyframeSettings.per_room.
+BEYOND_WALL = 0.5  # Metres from an opening to the room on its other side.
+UNCLAIMED_FLOOR = 2.0  # Metres that may lie between the halves of a room that was wrongly divided.
 UNNAMED = "\0"  # Starts the label of a region that has no name.
 
 
@@ -111,14 +113,17 @@ def _rooms_touched(atlas: Atlas, rooms: dict[str, MappedRoom], fresh: list[int])
     # Whether rooms with a wide opening between them are really one can be judged only with all of them in hand.
     while more:
         active |= more
-        near = shapely.union_all([room.solved.prism.shape for room in more.values()]).buffer(0.5)
+        near = shapely.union_all([room.solved.prism.shape for room in more.values()])
         more = {key: room for key, room in free.items() if key not in active and _opens_widely_onto(room, near)}
     return active
 
 
 def _opens_widely_onto(room: MappedRoom, area: shapely.Geometry) -> bool:
-    opening = room.survey.points[room.survey.doorway > 0.5]
-    return bool(shapely.contains_xy(area, *opening.T).sum() * SPACING > WIDEST_UNSEEN_DOOR)
+    is_open = room.survey.doorway > 0.5
+    distance = shapely.distance(area, shapely.points(room.survey.points[is_open]))
+    # Further off, only one wall's opening counts, or a corridor's doors would add up to draw in the whole building.
+    across_gap = np.bincount(room.survey.wall[is_open], distance < UNCLAIMED_FLOOR).max(initial=0)
+    return bool(max((distance < BEYOND_WALL).sum(), across_gap) * SPACING > WIDEST_UNSEEN_DOOR)
 
 
 def _homeless_near(atlas: Atlas, fresh: list[int]) -> list[int]:

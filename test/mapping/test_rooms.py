@@ -1,5 +1,7 @@
 """Finding rooms and doors, given perfect evidence."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -8,7 +10,10 @@ from ideal_world import TOUR, IdealMapper, base_pose, box, line, spin, two_rooms
 from polylayout_ros.evaluation.scores import score, summarise
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.geometry.layout import Door, Layout, Room
+from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
+from polylayout_ros.mapping.survey import survey
+from polylayout_ros.solver.orientation import Mounts
 
 
 def scores(layout, truth):
@@ -181,3 +186,18 @@ def test_an_archway_that_every_view_sees_through_still_parts_two_rooms():
     assert sorted(room.shape.area for room in layout.rooms.values()) == pytest.approx([23.3, 24], abs=0.5)
     (door,) = layout.doors
     assert sorted(door.ends[:, 1]) == pytest.approx([1.5, 4.5], abs=0.15)
+
+
+def test_a_room_that_was_wrongly_divided_heals_though_its_halves_stand_apart():
+    hall = Layout({"hall": box(0, 0, 10, 3)})
+    mapper = IdealMapper(hall).drive(spin(2, 1.5) + spin(8, 1.5))
+    mapper.update()
+    atlas, whole = mapper._atlas, mapper._atlas.rooms["1"]
+    for room_id, half in (("1", box(0, 0, 4.3, 3)), ("2", box(5.7, 0, 10, 3))):
+        own = {n: s for n, s in whole.slices.items() if shapely.contains_xy(half.shape, *atlas.journey.poses[n, :2, 3])}
+        surveyed = survey(Prism.of(half), [atlas.sight(number) for number in own], Mounts.exact())
+        solved = replace(whole.solved, prism=Prism.of(half))
+        atlas.rooms[room_id] = replace(whole, solved=solved, survey=surveyed, slices=own)
+
+    layout = mapper.drive([(3, 1, np.pi)]).update()  # This view shows nothing of the other half.
+    assert [room.shape.area for room in layout.rooms.values()] == pytest.approx([30], abs=0.5)
