@@ -15,6 +15,7 @@ from scipy import sparse
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.archways import closed_at, find_archways
+from polylayout_ros.mapping.linkage import link
 from polylayout_ros.solver.carving import DOUBT
 from polylayout_ros.solver.topview import Raster, Sweep
 
@@ -49,7 +50,7 @@ def segment(
     inside, outside = _vote_matrices([closed_at(top, archways) for top in sweeps], raster)
     crossing = inside @ outside.T
     affinity = (inside @ inside.T - WALL_REPULSION * (crossing + crossing.T)).toarray()
-    home = _mend(_cluster(affinity), inside, outside, raster)
+    home = _mend(link(affinity, np.ones(len(sweeps)), 0), inside, outside, raster)
     # Blurred, so that the spot on which a camera stands belongs to the room that it sees.
     owner = _strongest(_blurred(_totals(home, inside), raster))
     cameras = np.array([view.origin for view in sweeps])
@@ -74,20 +75,6 @@ def _vote_matrices(sweeps: list[Sweep], raster: Raster) -> tuple[sparse.csr_matr
         for values in np.concatenate([patch.reshape(2, -1) for patch in votes], axis=1)
     )
     return inside, outside
-
-
-def _cluster(affinity: Array) -> Array:
-    """Join the two clusters with the most affinity per pair of views, for as long as any have some."""
-    home, size = np.arange(len(affinity)), np.ones(len(affinity))
-    np.fill_diagonal(affinity, -np.inf)
-    while True:
-        kept, joined = np.unravel_index(np.argmax(affinity / np.outer(size, size)), affinity.shape)
-        if affinity[kept, joined] <= 0:
-            return np.unique(home, return_inverse=True)[1]
-        affinity[kept] = affinity[:, kept] = affinity[kept] + affinity[joined]
-        affinity[joined] = affinity[:, joined] = -np.inf
-        size[kept] += size[joined]
-        home[home == joined] = kept
 
 
 def _totals(home: Array, votes: sparse.csr_matrix) -> Array:

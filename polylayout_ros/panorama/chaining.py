@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.sightlines import NO_WALL, column_at, column_azimuths
+from polylayout_ros.mapping.linkage import link
 from polylayout_ros.panorama.walls import Chains, Lines, Marks
 
 SLOTS = 3  # A column's own wall, the next one clockwise, and the one after.
@@ -50,15 +51,7 @@ def _joined(groups: Array, chance: Array, weights: Array, least: float) -> Array
     """Join groups of items for as long as the mean chance (items, items) that two belong together is high enough."""
     groups = np.unique(groups, return_inverse=True)[1]
     members = (groups == np.arange(groups.max() + 1)[:, None]) * weights
-    total, size = members @ (chance + chance.T) @ members.T / 2, members.sum(1)
-    while (mean := np.triu(total / np.outer(size, size), 1)).max() > least:
-        kept, merged = np.unravel_index(mean.argmax(), mean.shape)
-        groups[groups == merged] = kept
-        size[kept] += size[merged]
-        for matrix in (total, total.T):
-            matrix[kept] += matrix[merged]
-            matrix[merged] = 0
-    return np.unique(groups, return_inverse=True)[1]
+    return link(members @ (chance + chance.T) @ members.T / 2, members.sum(1), least)[groups]
 
 
 def _iou(masks: Array) -> Array:
