@@ -1,4 +1,4 @@
-"""Everything that the mapper knows. A saved map holds exactly this, so a change here is a change of format."""
+"""Everything that the mapper knows."""
 
 import copy
 from dataclasses import dataclass, field, replace
@@ -33,6 +33,9 @@ class Atlas:
     rooms_made: int = 0  # Ids are never used twice.
     sensors: list[str | None] = field(default_factory=list)
     mounts: Array = field(default_factory=lambda: np.zeros((0, 3)))  # One for each of `sensors`; see State.mounts.
+    # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
+    world_from_plan: Array = field(default_factory=lambda: np.eye(4))
+    scale: float = 1.0
 
     def add(self, number: int, keyframe: Keyframe) -> None:
         if keyframe.sensor not in self.sensors:

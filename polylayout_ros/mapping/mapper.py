@@ -185,7 +185,7 @@ class Mapper:
 
     def load(self, path: Path) -> None:
         """Resume a saved map. It is extended only once new keyframes are seen to fit it."""
-        resumed = storage.load_atlas(path)
+        resumed = storage.read_map(path)
         self._start(resumed.snapshot())
         self._resumed, self._intake.takes_revisits = resumed, True
 

@@ -1,31 +1,39 @@
-"""Saved maps: a zip of NumPy arrays and one JSON document that names them. Nothing in it is executed."""
+"""A map state to and from the bytes of a saved map: a zip of NumPy arrays, and one JSON document that names them.
 
-import dataclasses
+Nothing in it is executed.
+"""
+
 import io
 import json
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
-from pydantic import BaseModel, ConfigDict
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.mapping.atlas import Atlas
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.mapping.atlas import Atlas, MappedRoom
+from polylayout_ros.mapping.intake import Journey
+from polylayout_ros.mapping.keyframes import Keyframe
+from polylayout_ros.mapping.schema import FORMAT, MIGRATIONS, SavedKeyframe, SavedMap, SavedRoom, SavedWallEvidence
+from polylayout_ros.mapping.survey import Survey
+from polylayout_ros.mapping.trail import Trail
+from polylayout_ros.perception.evidence import Evidence, Scan
+from polylayout_ros.solver.sharing import SolvedRoom
 
-FORMAT = 1
+
+def save_atlas(atlas: Atlas, path: Path) -> None:
+    """A file that is anything but a map that this release can read is never overwritten."""
+    if path.exists():
+        read_map(path)
+    write_atomically(path, encode_map(atlas))
 
 
-class _Document(BaseModel):
-    model_config = ConfigDict(arbitrary_types_allowed=True)
-    atlas: Atlas
-
-
-def _encoded(atlas: Atlas) -> bytes:
+def encode_map(state: Atlas) -> bytes:
     # Arrays of a type are stored end to end, since thousands of small members make a zip slow.
     arrays: dict[str, list[Array]] = {}
     used: dict[str, int] = {}
@@ -36,28 +44,35 @@ def _encoded(atlas: Atlas) -> bytes:
             arrays.setdefault(kind, []).append(value.ravel())
             used[kind] = used.get(kind, 0) + value.size
             return {"$array": kind, "start": used[kind] - value.size, "shape": value.shape}
-        if isinstance(value, shapely.Geometry):
-            return {"$wkb": value.wkb_hex}
-        if dataclasses.is_dataclass(value):
-            return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return sorted(value) if isinstance(value, set) else value.item()
+        return {"$wkb": value.wkb_hex} if isinstance(value, shapely.Geometry) else dict(value)
 
-    document = json.dumps({"atlas": atlas}, default=plain).encode()
+    document = json.dumps(_saved_map(state), default=plain).encode()
     members: dict[str, Any] = {kind: np.concatenate(parts) for kind, parts in arrays.items()}
     buffer = io.BytesIO()
     np.savez(buffer, format=FORMAT, document=np.frombuffer(document, np.uint8), **members)
     return buffer.getvalue()
 
 
-def save_atlas(atlas: Atlas, path: Path) -> None:
-    """A file that is anything but a map that this release can read is never overwritten."""
-    if path.exists():
-        _members(path)
-    write_atomically(path, _encoded(atlas))
+def read_map(path: Path) -> Atlas:
+    """A saved map of any released format. Raises InputError for any other file."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        return _state(_decoded(content, path))
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # A damaged zip raises errors of many kinds, and their texts mislead.
+        raise InputError(f"{path} is damaged, or is not a saved map") from error
 
 
-def load_atlas(path: Path) -> Atlas:
-    members = _members(path)
+def _decoded(content: bytes, path: Path) -> SavedMap:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        # Each member is read whole, which checks its CRC, before NumPy believes its header.
+        members = {name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name))) for name in archive.namelist()}
+    if (version := int(members["format"])) > FORMAT:
+        raise InputError(f"{path} has format {version}, but this release reads up to {FORMAT}: upgrade")
 
     def rich(entry: dict[str, Any]) -> Any:
         if "$array" in entry:
@@ -65,20 +80,123 @@ def load_atlas(path: Path) -> Atlas:
             return members[entry["$array"]][start : start + int(np.prod(shape))].reshape(shape).copy()
         return shapely.from_wkb(entry["$wkb"]) if "$wkb" in entry else entry
 
-    try:
-        return _Document.model_validate(json.loads(members["document"].tobytes(), object_hook=rich)).atlas
-    except (KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}") from None
+    document = json.loads(members["document"].tobytes(), object_hook=rich)
+    for older in range(version, FORMAT):
+        document = MIGRATIONS[older](document)
+    return SavedMap.model_validate(document)
 
 
-def _members(path: Path) -> dict[str, Array]:
-    """Reading a member checks its CRC."""
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            if (version := int(archive["format"])) > FORMAT:
-                raise InputError(f"{path} has format {version}, but this release reads up to {FORMAT}: upgrade")
-            return dict(archive)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, NotImplementedError) as error:
-        raise InputError(f"{path} is damaged, or is not a saved map: {error}") from None
+def _saved_map(state: Atlas) -> SavedMap:
+    history = state.journey
+    return SavedMap(
+        trajectory=history.trail.rows,
+        storey=history.storey,
+        storey_heights=history.storey_heights,
+        poses=history.poses,
+        pose_rows=history.steps,
+        pose_storeys=history.storeys,
+        keyframes={number: _saved_keyframe(keyframe) for number, keyframe in state.keyframes.items()},
+        unsolved=sorted(state.unsolved),
+        rooms={room_id: _saved_room(room) for room_id, room in state.rooms.items()},
+        rooms_made=state.rooms_made,
+        sensors=state.sensors,
+        mounts=state.mounts,
+        world_from_plan=state.world_from_plan,
+        scale=state.scale,
+    )
+
+
+def _state(saved: SavedMap) -> Atlas:
+    return Atlas(
+        Journey(
+            Trail(saved.trajectory),
+            saved.storey,
+            saved.storey_heights,
+            saved.poses,
+            saved.pose_rows,
+            saved.pose_storeys,
+        ),
+        {number: _keyframe(keyframe) for number, keyframe in saved.keyframes.items()},
+        {room_id: _room(room) for room_id, room in saved.rooms.items()},
+        set(saved.unsolved),
+        saved.rooms_made,
+        saved.sensors,
+        saved.mounts,
+        saved.world_from_plan,
+        saved.scale,
+    )
+
+
+def _saved_keyframe(keyframe: Keyframe) -> SavedKeyframe:
+    evidence, scan = keyframe.evidence, keyframe.evidence.scan
+    return SavedKeyframe(
+        intrinsics=evidence.intrinsics,
+        rays=scan.rays,
+        log_distance=scan.log_distance,
+        precision=scan.precision,
+        normal=scan.normal,
+        segments=evidence.segments,
+        seen=evidence.seen,
+        maps=evidence.maps,
+        camera_from_upright=keyframe.camera_from_upright,
+        label=keyframe.label,
+        sensor=keyframe.sensor,
+        floor_z=keyframe.floor_z,
+    )
+
+
+def _keyframe(saved: SavedKeyframe) -> Keyframe:
+    scan = Scan(saved.rays, saved.log_distance, saved.precision, saved.normal)
+    evidence = Evidence(saved.intrinsics, scan, saved.segments, saved.seen, saved.maps)
+    return Keyframe(evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z)
+
+
+def _saved_room(room: MappedRoom) -> SavedRoom:
+    prism, walls = room.solved.prism, room.survey
+    return SavedRoom(
+        room_from_plan=prism.room_from_plan,
+        outline=prism.outline,
+        floor_z=prism.floor_z,
+        ceiling_z=prism.ceiling_z,
+        information=room.solved.information,
+        wall_sigma=room.solved.wall_sigma,
+        wall_evidence=SavedWallEvidence(
+            wall=walls.wall,
+            points=walls.points,
+            seen=walls.seen,
+            doorway=walls.doorway,
+            closed_door=walls.closed_door,
+            door_top=walls.door_top,
+            window=walls.window,
+            witnesses=walls.witnesses,
+            seen_floor=walls.seen_floor,
+        ),
+        columns=room.slices,
+        storey=room.storey,
+        label=room.label,
+        name=room.name,
+        frozen=room.frozen,
+    )
+
+
+def _room(saved: SavedRoom) -> MappedRoom:
+    prism, walls = Prism(saved.room_from_plan, saved.outline, saved.floor_z, saved.ceiling_z), saved.wall_evidence
+    return MappedRoom(
+        SolvedRoom(prism, saved.information, saved.wall_sigma),
+        Survey(
+            walls.wall,
+            walls.points,
+            walls.seen,
+            walls.doorway,
+            walls.closed_door,
+            walls.door_top,
+            walls.window,
+            walls.witnesses,
+            walls.seen_floor,
+        ),
+        slices=saved.columns,
+        storey=saved.storey,
+        label=saved.label,
+        name=saved.name,
+        frozen=saved.frozen,
+    )

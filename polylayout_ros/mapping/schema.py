@@ -1,0 +1,140 @@
+"""What a saved map holds, apart from the classes that hold it in memory.
+
+Any change here is a new format: raise FORMAT, and add a step to `MIGRATIONS`. Lengths are metres in the plan frame.
+Shapes: N rows of the trajectory, K poses, C columns of a scan, W walls, P points along them, M sensors.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+import shapely
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from polylayout_ros.geometry.arrays import Array
+
+FORMAT = 2
+C = 64
+
+Document = dict[str, Any]
+
+
+def shaped(*shape: int | None) -> AfterValidator:
+    """None stands for any length."""
+
+    def check(array: Array) -> Array:
+        if array.ndim != len(shape) or any(size not in (None, n) for size, n in zip(shape, array.shape, strict=True)):
+            raise ValueError(f"an array has the shape {array.shape}")
+        return array
+
+    return AfterValidator(check)
+
+
+Vector = Annotated[Array, shaped(None)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+
+class SavedKeyframe(Entry):
+    intrinsics: Annotated[Array, shaped(4)]
+    rays: Annotated[Array, shaped(5, C, 3)]
+    log_distance: Annotated[Array, shaped(3, C)]
+    precision: Annotated[Array, shaped(5, C)]
+    normal: Annotated[Array, shaped(C, 3)]
+    segments: Annotated[Array, shaped(None, 2, 2)]
+    seen: Annotated[Array, shaped(5, None, None)]
+    maps: tuple[Annotated[Array, shaped(None, None, None)], ...]
+    camera_from_upright: Annotated[Array, shaped(4, 4)]
+    label: str | None
+    sensor: str | None
+    floor_z: float | None
+
+
+class SavedWallEvidence(Entry):
+    """Each array has P rows."""
+
+    wall: Vector
+    points: Annotated[Array, shaped(None, 2)]
+    seen: Vector
+    doorway: Vector
+    closed_door: Vector
+    door_top: Vector
+    window: Annotated[Array, shaped(None, 3)]
+    witnesses: Vector
+    seen_floor: shapely.Geometry
+
+
+class SavedRoom(Entry):
+    room_from_plan: Annotated[Array, shaped(3, 3)]
+    outline: tuple[Vector, ...] = Field(min_length=1)
+    floor_z: float
+    ceiling_z: float
+    information: Annotated[Array, shaped(3)]
+    wall_sigma: Vector
+    wall_evidence: SavedWallEvidence
+    columns: dict[int, Annotated[Array, shaped(C)]]  # By keyframe.
+    storey: int
+    label: str | None
+    name: str | None
+    frozen: bool
+
+
+class SavedMap(Entry):
+    trajectory: Annotated[Array, shaped(None, 7)]  # Stamp, x, y, z, yaw, storey, and whether joined to the row before.
+    storey: int
+    storey_heights: list[float]
+    poses: Annotated[Array, shaped(None, 4, 4)]  # (K, 4, 4) plan_from_camera.
+    pose_rows: Vector  # (K,) into the trajectory, or -1.
+    pose_storeys: Vector  # (K,), or -1.
+    keyframes: dict[int, SavedKeyframe]  # By their index in `poses`.
+    unsolved: list[int]
+    rooms: dict[str, SavedRoom]
+    rooms_made: int
+    sensors: list[str | None]
+    mounts: Annotated[Array, shaped(None, 3)]  # (M, 3) pitch, roll, height.
+    world_from_plan: Annotated[Array, shaped(4, 4)]
+    scale: float = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _references_hold(self) -> "SavedMap":
+        named = {*self.unsolved, *(number for room in self.rooms.values() for number in room.columns)}
+        if not (
+            named <= self.keyframes.keys() <= set(range(len(self.poses)))
+            and len(self.poses) == len(self.pose_rows) == len(self.pose_storeys)
+            and {keyframe.sensor for keyframe in self.keyframes.values()} <= set(self.sensors)
+            and len(self.sensors) == len(self.mounts)
+        ):
+            raise ValueError("its rooms, keyframes, poses and sensors do not match")
+        return self
+
+
+def _from_format_1(document: Document) -> Document:
+    def keyframe(old: Document) -> Document:
+        evidence = old.pop("evidence")
+        return evidence.pop("scan") | evidence | old
+
+    def room(old: Document) -> Document:
+        solved = old.pop("solved")
+        renamed = {"wall_evidence": old.pop("survey"), "columns": old.pop("slices")}
+        return solved.pop("prism") | solved | renamed | old
+
+    old = document["atlas"]
+    history = old.pop("journey")
+    return old | {
+        "trajectory": history["trail"]["rows"],
+        "storey": history["storey"],
+        "storey_heights": history["storey_heights"],
+        "poses": history["poses"],
+        "pose_rows": history["steps"],
+        "pose_storeys": history["storeys"],
+        "keyframes": {number: keyframe(entry) for number, entry in old["keyframes"].items()},
+        "rooms": {room_id: room(entry) for room_id, entry in old["rooms"].items()},
+        "world_from_plan": np.eye(4),
+        "scale": 1.0,
+    }
+
+
+# By format: the step that turns its document into one of the next format.
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
