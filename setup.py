@@ -12,6 +12,7 @@ setup(
     package_data={"": ["*.safetensors", "*.npz", "*.md", "py.typed"]},
     install_requires=[
         "ezdxf>=1.1",
+        "filelock>=3.11",
         "huggingface_hub>=0.24",
         "matplotlib>=3.6",
         "numpy>=1.26",

@@ -1,4 +1,6 @@
-# Rows for `polylayout eval --ablations`: a name, and the solver settings that differ from the defaults.
+# Rows for `polylayout eval --ablations`: a name, and the solver settings that differ from the defaults or a config
+# file that has them.
+no joint steps: {steps: 0}
 no sharing: {sharing: none}
 shared orientation: {sharing: orientation}
 shared orientation and heights: {sharing: heights}
@@ -17,8 +19,4 @@ hull start: {start: hull, steps: 10, damping: 0.1, split: true, simplify_area: 0
 cuboid start: {start: cuboid, steps: 10, damping: 0.1, split: true, simplify_area: 0.5}
 circle start: {start: circle, steps: 10, damping: 0.1, split: true, simplify_area: 0.5}
 
-# As in paper.yaml.
-the paper's method alone:
-  {start: hull, sharing: heights, steps: 15, damping: 0, evidence_weight: 0, feature_weight: 1, feature_points: 256,
-   feature_partners: 9, edge_weight: 0.05, edge_points: 40, vanishing_weight: 40, vanishing_cap: 0.05,
-   perimeter_weight: 0.0005, separate_rooms: false, simplify_area: 0.5, split: true}
+the paper's method alone: paper.yaml

@@ -11,7 +11,7 @@ __all__ = ["map_scene"]
 def __getattr__(name: str) -> Any:
     # torch takes seconds to import, and `polylayout --help` must not wait for it.
     if name == "map_scene":
-        from polylayout_ros.mapping.scene import map_scene
+        from polylayout_ros.offline.scene import map_scene
 
         return map_scene
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

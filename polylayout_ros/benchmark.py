@@ -16,8 +16,8 @@ from torch.nn import functional
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.mapping.mapper import Mapper
-from polylayout_ros.mapping.scene import map_scene
 from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.offline.scene import map_scene
 from polylayout_ros.perception.network import ENCODER, PATCH
 from polylayout_ros.perception.perceiver import prepare
 from polylayout_ros.perception.weights import encoder_file
@@ -83,7 +83,7 @@ def measure(scene: Path, device: str, repeats: int) -> Timing:
     mapper.update()  # Warm up.
     return Timing(
         len(files),
-        _baseline(decoded[:BASELINE_VIEWS], mapper.device, repeats) * len(files),
+        _baseline(decoded[:BASELINE_VIEWS], mapper.perceiver.device, repeats) * len(files),
         timed(lambda: map_scene(scene, 0, device)),
         timed(mapper.update, lambda: offer(decoded)),
         timed(lambda: [prepare(frame, mapper.settings.network) for frame in files]),

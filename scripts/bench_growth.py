@@ -29,7 +29,9 @@ def main(work: str = "out/bench") -> None:
             own = [frame for frame in frames if frame.room == room]
             for batch in (own[:-3], *([frame] for frame in own[-3:])):
                 started = time.perf_counter()
-                if sum(map(session.mapper.offer, batch)):
+                for frame in batch:
+                    session.mapper.offer(frame)
+                if session.mapper.queued:
                     session.update()
                     seconds += [time.perf_counter() - started] * (len(batch) == 1)
             if count in (1, 5, 50):

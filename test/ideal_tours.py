@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from polylayout_ros.geometry.sightlines import Walls
-from polylayout_ros.panorama.adjusting import Cameras
-from polylayout_ros.panorama.chaining import chain
-from polylayout_ros.panorama.reconstruction import Reconstruction
+from polylayout_ros.panorama.layout.chaining import chain
+from polylayout_ros.panorama.layout.reconstruction import Reconstruction
+from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
 from polylayout_ros.panorama.walls import Marks
 from polylayout_ros.training.panorama_losses import true_mois
 

@@ -9,6 +9,7 @@ import floor_plans
 import numpy as np
 import shapely
 import torch
+from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
 from polylayout_ros.geometry.camera import Camera
@@ -17,10 +18,9 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.perception.evidence import Evidence
-from polylayout_ros.perception.network import DOORWAY, Prediction
-from polylayout_ros.perception.perceiver import Look
-from polylayout_ros.perception.scanning import scan_prediction
+from polylayout_ros.perception.evidence import DOORWAY, Evidence, KeyframeEvidence
+from polylayout_ros.perception.network import Prediction
+from polylayout_ros.perception.scans import scan_prediction
 from polylayout_ros.training.labels import label_image, room_of
 
 CAMERA = Camera(640, 480, 400, 400, 319.5, 239.5)
@@ -92,7 +92,9 @@ def evidence(truth, pose, reported=None):
         & (labels.face[2] > 0.5).numpy()
     )
     seen = functional.one_hot(torch.tensor(doorway * DOORWAY), 5).permute(2, 0, 1).numpy().astype(np.uint8) * 255
-    return Evidence(CAMERA.unit_intrinsics, scan, segments(prisms[room].room_from_plan, pose), seen, maps(labels))
+    return Evidence(
+        CAMERA.unit_intrinsics, scan, segments(prisms[room].room_from_plan, pose), seen, maps(labels, points)
+    )
 
 
 def segments(room_from_world, pose):
@@ -103,33 +105,84 @@ def segments(room_from_world, pose):
     return (ends[..., :2] / ends[..., 2:]).astype(np.float32)
 
 
-def maps(labels):
-    """Edge maps that are right, beside features that say nothing."""
+def maps(labels, points):
+    """Edge maps that are right, and features that depend only on the point (rows, columns, 3) that a pixel shows."""
     scales = []
     for stride in (4, 2, 1):
         edge = (functional.avg_pool2d(labels.edge_distance.float()[None], stride) / (3 * stride)).clamp_max(1)
-        scales.append(torch.cat([torch.ones_like(edge)] * 2 + [edge, torch.ones_like(edge)]).half().numpy())
+        waves = torch.tensor(points).float().permute(2, 0, 1) * 4 / stride
+        features = functional.avg_pool2d(torch.cat([waves.sin(), waves.cos()]), stride) / 3**0.5
+        scales.append(torch.cat([features, torch.ones_like(edge), edge, torch.ones_like(edge)]).half().numpy())
     return tuple(scales)
 
 
-class IdealMapper(Mapper):
-    """A real Mapper whose frames carry, in place of an image, the pose that they were really taken from."""
+class IdealPerceiver:
+    """For frames that carry, in place of an image, the pose that they were really taken from."""
 
-    def __init__(self, truth, height=1.0, **settings):
-        super().__init__(Settings.model_validate({"device": "cpu", "keyframes": {"queue": 999}} | settings))
-        self.height, self.clock = height, 0.0
-        self.perceiver.look = lambda frames: [
-            Look(evidence(truth, frame.load_image(), frame.world_from_camera), np.eye(4)) for frame in frames
+    batch_size, device, damping = 5, torch.device("cpu"), np.full((3, 6), 0.316)
+
+    def __init__(self, truth):
+        self.truth = truth
+
+    def perceive(self, frames):
+        return [
+            KeyframeEvidence(evidence(self.truth, frame.load_image(), frame.world_from_camera), np.eye(4))
+            for frame in frames
         ]
 
-    def drive(self, poses, reported_from_true=None, world_from_odom=None, room=None, pitch_error=0.0):
-        """Offer a frame at each true (x, y, yaw), half a second apart."""
+
+class NoisyPerceiver(IdealPerceiver):
+    """Errs as the network does: in each image's scale, in waves across it, in tilt, and now and then grossly."""
+
+    def __init__(self, truth, seed):
+        super().__init__(truth)
+        self.random = np.random.default_rng(seed)
+
+    def perceive(self, frames):
+        return [result._replace(evidence=self.spoilt(result.evidence)) for result in super().perceive(frames)]
+
+    def spoilt(self, evidence):
+        random, scan = self.random, evidence.scan
+        columns = np.linspace(0, 1, len(scan.normal))
+        error = random.normal(0, 0.1) + random.normal(0, 0.03) * np.sin(2 * np.pi * (columns + random.random()))
+        wardrobe = (random.random() < 0.15) * (np.abs(columns - random.random()) < 0.12)  # Taken for a nearer wall.
+        tilt = Rotation.from_rotvec(random.normal(0, np.radians(0.3), 3)).as_matrix()
+        scan = replace(
+            scan,
+            rays=scan.rays @ tilt,
+            log_distance=scan.log_distance + error + random.normal(0, 0.01, scan.log_distance.shape) - 0.3 * wardrobe,
+            precision=scan.precision / 2,
+            normal=scan.normal + random.normal(0, 0.05, scan.normal.shape),
+        )
+        return replace(evidence, scan=scan)
+
+
+class Robot:
+    """Makes the frames that an IdealPerceiver reads, half a second apart."""
+
+    def __init__(self, height=1.0):
+        self.height, self.clock = height, 0.0
+
+    def frames(self, poses, reported_from_true=None, world_from_odom=None, room=None, pitch_error=0.0):
+        """One at each true (x, y, yaw)."""
+        error = np.eye(4) if reported_from_true is None else reported_from_true
         for x, y, yaw in poses:
-            error = np.eye(4) if reported_from_true is None else reported_from_true
             true, base = camera_pose(x, y, yaw, self.height, pitch_error), error @ base_pose(x, y, yaw)
             self.clock += 0.5
             pose = error @ camera_pose(x, y, yaw, self.height)
-            self.offer(
-                Frame("view", CAMERA, pose, true.copy, room, self.clock, "camera", base, base[2, 3], world_from_odom)
-            )
+            yield Frame("view", CAMERA, pose, true.copy, room, self.clock, "camera", base, base[2, 3], world_from_odom)
+
+
+class IdealMapper(Mapper):
+    """A real Mapper with a perfect network, on a robot."""
+
+    def __init__(self, truth, height=1.0, file=None, **settings):
+        settings = Settings.model_validate({"device": "cpu", "keyframes": {"queue": 999}} | settings)
+        super().__init__(settings, IdealPerceiver(truth), file)
+        self.robot = Robot(height)
+
+    def drive(self, *arguments, **options):
+        """See Robot.frames."""
+        for frame in self.robot.frames(*arguments, **options):
+            self.offer(frame)
         return self

@@ -71,15 +71,14 @@ def _score_scenes(
     out: Path | None,
 ) -> Results:
     from polylayout_ros.export.layout_json import read_layout, write_layout
-    from polylayout_ros.mapping.settings import read_variants
-    from polylayout_ros.mapping.variants import DEFAULT, map_variants
+    from polylayout_ros.offline.ablations import DEFAULT, map_ablations, read_ablations
     from polylayout_ros.sources.scenes import open_scene
 
-    variants = {} if ablations is None else read_variants(ablations, settings.solver)
+    variants = {} if ablations is None else read_ablations(ablations, settings.solver)
     results: Results = {}
     for scene in scenes:
         if layouts is None:
-            found = map_variants(open_scene(scene, settings.source, labels), settings, variants)
+            found = map_ablations(open_scene(scene, settings.source, labels), settings, variants)
         else:
             found = {DEFAULT: read_layout(layouts / scene.name / "layout.json")}
         if out is not None:
@@ -94,12 +93,12 @@ def _score_tours(
     tours: list[Path], settings: "Settings", counts: list[int], weights: Path | None, out: Path | None
 ) -> Results:
     from polylayout_ros.export.layout_json import write_layout
-    from polylayout_ros.panorama.model import SHIPPED, load_model
-    from polylayout_ros.panorama.trials import LAYOUT, try_tour
+    from polylayout_ros.panorama.evaluation import LAYOUT, score_tour
+    from polylayout_ros.panorama.networks.model import SHIPPED, load_model
 
     results: Results = {}
     for tour in tours:
-        for count, scores, layout in try_tour(tour, counts, load_model(weights or SHIPPED), settings):
+        for count, scores, layout in score_tour(tour, counts, load_model(weights or SHIPPED), settings):
             label = f", {count} views" if count else ""
             for variant, samples in scores.items():
                 results.setdefault(variant + label, {})[str(tour)] = samples
@@ -140,7 +139,7 @@ def _report(results: Results, columns: tuple[str, ...], out: Path | None) -> Non
 def _scored(scene: Path, found: dict[str, "Layout"], settings: "Settings") -> dict[str, "Samples"]:
     from polylayout_ros.evaluation.scores import score
     from polylayout_ros.export.layout_json import read_layout
-    from polylayout_ros.mapping.occupancy import rasterise
+    from polylayout_ros.floorplan.occupancy import rasterise
     from polylayout_ros.sources.scenes import TRUTH, open_scene
 
     truth, frames = read_layout(scene / TRUTH), list(open_scene(scene, settings.source).frames)

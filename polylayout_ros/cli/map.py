@@ -5,13 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polylayout_ros.errors import InputError
+
 if TYPE_CHECKING:
-    from polylayout_ros.mapping.scene import Run
+    from polylayout_ros.offline.recordings import Run
 
 
 def command(
-    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, or a folder of posed photographs.")],
-    out: Annotated[Path, typer.Option(help="The folder for layout.json, map.yaml, map.pgm and plan.png.")],
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, posed photographs, or a saved map.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for layout.json, map.yaml, map.pgm and plan.png.")
+    ] = None,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a map that can be resumed.")] = None,
+    resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on from a saved map.")] = None,
     floor_z: Annotated[float | None, typer.Option(help="The floor's height in a z-up world, in metres.")] = None,
     rooms: Annotated[Path | None, typer.Option(help="Room labels: JSON per image, or polygons in YAML.")] = None,
     camera_height: Annotated[float | None, typer.Option(help="Scale a photo set by its camera's height.")] = None,
@@ -19,9 +25,12 @@ def command(
     device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
     config: Annotated[Path | None, typer.Option(help="Settings in YAML, with the node's parameter names.")] = None,
 ) -> None:
-    """Map a bag or a photo set.
+    """Map a bag or a photo set, or write the files of a saved map.
 
-    For example: polylayout map my_bag --out out/my_map
+    \b
+    polylayout map monday_bag --out out/home --save home.map
+    polylayout map tuesday_bag --resume home.map --save home.map
+    polylayout map home.map --out out/home
     """
     import time
 
@@ -29,36 +38,35 @@ def command(
     from rich.progress import Progress
 
     from polylayout_ros.mapping.settings import read_settings
-    from polylayout_ros.sources.recording import open_recording
+    from polylayout_ros.sources.recording import open_source
 
     started = time.perf_counter()
+    if out is None and save is None:
+        raise InputError("give --out DIR for the floor plan, or --save FILE for a map that can be resumed")
     settings = read_settings(
         config, floor_z=floor_z, device=device, camera_height=camera_height, ceiling_height=ceiling_height
     )
-    recording = open_recording(source, settings.source, rooms)
-    out.mkdir(parents=True, exist_ok=True)
+    opened = open_source(source, settings.source, rooms)
+    images = 0 if isinstance(opened, Path) else opened.count
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
 
     # Only now torch, so that a mistake in the input is named at once.
-    from polylayout_ros.export.nav2_map import write_nav2_map
-    from polylayout_ros.mapping.mapper import Mapper
-    from polylayout_ros.mapping.occupancy import rasterise
-    from polylayout_ros.mapping.outputs import write_outputs
-    from polylayout_ros.mapping.scene import map_recording
+    from polylayout_ros.floorplan.files import write_storeys
+    from polylayout_ros.offline.scene import map_source
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("Mapping", total=recording.count)
-        run = map_recording(recording, Mapper(settings), lambda: progress.advance(task))
-    storeys = sorted({room.storey for room in run.layout.rooms.values()})
-    for storey in storeys:
-        grid = rasterise(run.layout, settings.grid, storey=storey)
-        assert grid is not None
-        if storey == storeys[0]:
-            write_outputs(run.layout, grid, out)
-        else:
-            write_nav2_map(grid, out / f"storey_{storey}")
+        task = progress.add_task("Mapping", total=images)
+        run = map_source(opened, settings, save, resume, lambda: progress.advance(task))
+    if out is not None:
+        write_storeys(run.layout, settings.grid, out)
     _summarise(run)
-    print(f"{recording.count} images, {run.keyframes} keyframes, {time.perf_counter() - started:.1f} s. Wrote {out}")
+    if resume is not None and save is None:
+        print(f"{resume} is as it was: give --save to keep what was added")
+    counts = f"{images} images, " * (images > 0) + f"{len(run.state.keyframes)} keyframes"
+    written = " and ".join(str(path) for path in (out, save) if path is not None)
+    print(f"{counts}, {time.perf_counter() - started:.1f} s. Wrote {written}")
 
 
 def _summarise(run: "Run") -> None:

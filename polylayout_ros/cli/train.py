@@ -24,14 +24,14 @@ def command(
     from functools import partial
 
     from polylayout_ros.config import validated
-    from polylayout_ros.panorama import model
+    from polylayout_ros.panorama.networks import model
     from polylayout_ros.perception import weights
     from polylayout_ros.perception.perceiver import choose_device
     from polylayout_ros.sources.documents import read_yaml
     from polylayout_ros.sources.scenes import find_scenes
-    from polylayout_ros.training.course import Job
     from polylayout_ros.training.loop import train
     from polylayout_ros.training.recipes import RECIPES, Recipe
+    from polylayout_ros.training.task import Job
 
     steps = RECIPES.get(recipe) or validated(Recipe, read_yaml(Path(recipe)), recipe)
     shipped = model.SHIPPED if steps.is_for_panoramas else weights.SHIPPED

@@ -5,10 +5,11 @@ import textwrap
 import numpy as np
 import shapely
 
-from polylayout_ros.export.plan import WALL_THICKNESS, Plan, PlanOpening, PlanRoom, dimensioned_walls
+from polylayout_ros.export.plan import Plan, PlanOpening, PlanRoom, dimensioned_walls
 from polylayout_ros.export.sheet import DOOR, GREY, INK, MM_PER_POINT, WINDOW, Sheet, View, text_width
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Window
+from polylayout_ros.geometry.priors import USUAL_WALL
 
 
 def annotate(sheet: Sheet, plan: Plan, view: View) -> None:
@@ -70,7 +71,7 @@ def _wall_lengths(sheet: Sheet, entry: PlanRoom, view: View) -> list[Array]:
 def _overall_size(sheet: Sheet, plan: Plan, view: View) -> list[Array]:
     corners = view(np.concatenate([entry.room.polygon for entry in plan.rooms]))
     (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
-    gap = 7 + WALL_THICKNESS * view.mm_per_m
+    gap = 7 + USUAL_WALL * view.mm_per_m
     lines = []
     for ends in np.array([[[left, top + gap], [right, top + gap]], [[left - gap, bottom], [left - gap, top]]]):
         lines += _dimension(sheet, ends, f"{np.linalg.norm(ends[1] - ends[0]) / view.mm_per_m:.2f} m", 8)

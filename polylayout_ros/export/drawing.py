@@ -8,11 +8,12 @@ import shapely
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.annotations import annotate
 from polylayout_ros.export.atomic import write_atomically
-from polylayout_ros.export.plan import WALL_THICKNESS, Plan, solid_faces, storey_plans
+from polylayout_ros.export.plan import Plan, solid_faces, storey_plans
 from polylayout_ros.export.sheet import DOOR, GREY, GUESS, INK, PATH, WINDOW, Sheet, View, text_width
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Window
 from polylayout_ros.geometry.poses import yaw_rotation
+from polylayout_ros.geometry.priors import USUAL_WALL
 
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
 SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
@@ -36,7 +37,7 @@ def _sheet(layout: Layout) -> Sheet:
         return sheet
     turn = _levelling_turn(layout)
     corners = np.concatenate([room.polygon for room in layout.rooms.values()]) @ turn.T
-    (width, height), scale = _paper(np.ptp(corners, axis=0) + 2 * WALL_THICKNESS)
+    (width, height), scale = _paper(np.ptp(corners, axis=0) + 2 * USUAL_WALL)
     middle = (corners.min(axis=0) + corners.max(axis=0)) / 2 * 1000 / scale
     sheet = Sheet(width, height * len(plans))
     for index, plan in enumerate(plans):

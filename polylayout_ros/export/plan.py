@@ -9,9 +9,7 @@ import shapely
 from polylayout_ros.export.mesh import Wall, room_walls
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
-
-WALL_THICKNESS = 0.12  # Only inner faces are measured, so an outer wall is drawn this thick.
-WIDEST_WALL = 0.5  # A narrower gap between two rooms is drawn as solid wall.
+from polylayout_ros.geometry.priors import THICKEST_WALL, USUAL_WALL
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +68,17 @@ def dimensioned_walls(entry: PlanRoom) -> list[tuple[Wall, bool]]:
 def _plan(layout: Layout, storey: int) -> Plan:
     rooms = [_plan_room(layout, room_id) for room_id, room in layout.rooms.items() if room.storey == storey]
     floors = shapely.union_all([entry.room.shape.buffer(0) for entry in rooms])
-    joined = _grown(_grown(floors, WIDEST_WALL / 2), WALL_THICKNESS - WIDEST_WALL / 2)
+    joined = _grown(_grown(floors, THICKEST_WALL / 2), USUAL_WALL - THICKEST_WALL / 2)
     openings = _openings(rooms)
     cuts = [_grown(shapely.Polygon(opening.corners), 0.005) for opening in openings]
-    body = shapely.union(joined, _grown(floors, WALL_THICKNESS)) - shapely.union_all([floors, *cuts])
+    body = shapely.union(joined, _grown(floors, USUAL_WALL)) - shapely.union_all([floors, *cuts])
 
     def behind(seen: bool, depth: float, margin: float) -> shapely.Geometry:
         walls = [wall for entry in rooms for wall, state in zip(entry.walls, entry.seen, strict=True) if state == seen]
         return shapely.union_all([shapely.Polygon(_slab(wall, -margin, wall.length + margin, depth)) for wall in walls])
 
     # A wall that was seen from its other side is no guess.
-    guessed = behind(False, WIDEST_WALL, 2 * WALL_THICKNESS) - behind(True, WIDEST_WALL, 0.0)
+    guessed = behind(False, THICKEST_WALL, 2 * USUAL_WALL) - behind(True, THICKEST_WALL, 0.0)
     return Plan(storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey))
 
 
@@ -106,7 +104,7 @@ def _openings(rooms: list[PlanRoom]) -> list[PlanOpening]:
         stretch = [(face.ends[0] + at * face.direction - wall.ends[0]) for face, *span in sides for at in span]
         along, depth = np.dot(stretch, wall.direction), -np.dot(stretch, wall.inward).min()
         is_shared = any(face.inward @ wall.inward < 0 for face, _, _ in sides)
-        depth = max(depth, 0.04) if is_shared else WALL_THICKNESS
+        depth = max(depth, 0.04) if is_shared else USUAL_WALL
         openings.append(PlanOpening(source, _slab(wall, along.min(), along.max(), depth)))
     return openings
 

@@ -9,8 +9,9 @@ import numpy as np
 import shapely
 
 from polylayout_ros.export.mesh import Wall, room_walls
-from polylayout_ros.export.plan import WIDEST_WALL, room_label
+from polylayout_ros.export.plan import room_label
 from polylayout_ros.geometry.layout import Door, Layout, Room
+from polylayout_ros.geometry.priors import THICKEST_WALL
 
 THICKNESS = 0.05  # Behind each face; thin enough not to reach through a wall into the next room.
 WALL_RGBA, FLOOR_RGBA, DOOR_RGBA = "0.9 0.89 0.86 1", "0.6 0.52 0.4 1", "0.55 0.33 0.14 1"
@@ -39,7 +40,7 @@ def _add_floor(link: Element, room: Room) -> None:
     corners = shapely.get_coordinates(shapely.oriented_envelope(room.shape))[:4]
     along, across = corners[1] - corners[0], corners[2] - corners[1]
     pose = [*corners.mean(axis=0), room.floor_z - THICKNESS / 2, 0, 0, math.atan2(along[1], along[0])]
-    size = [math.hypot(*along) + WIDEST_WALL, math.hypot(*across) + WIDEST_WALL, THICKNESS]
+    size = [math.hypot(*along) + THICKEST_WALL, math.hypot(*across) + THICKEST_WALL, THICKNESS]
     _add_box(link, "floor", pose, size, FLOOR_RGBA)
 
 

@@ -26,6 +26,11 @@ class Frame:
     floor_z: float | None = None  # The height of base_footprint.
     world_from_odom: Array | None = None  # (4, 4), where the chain passes through odom.
 
+    @property
+    def world_from_robot(self) -> Array:
+        """The base's pose, or the camera's if TF has no base."""
+        return self.world_from_camera if self.world_from_base is None else self.world_from_base
+
 
 @dataclass(frozen=True)
 class Region:

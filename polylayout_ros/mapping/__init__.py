@@ -1,1 +1,1 @@
-"""The Mapper: posed frames in, a layout and a floor plan out."""
+"""The Mapper and its map: tracking, updates, saving and resuming."""

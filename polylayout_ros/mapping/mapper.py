@@ -3,258 +3,292 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum
 from pathlib import Path
 
-import numpy as np
-
+from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.mapping import closure, storage
-from polylayout_ros.mapping.atlas import Atlas
-from polylayout_ros.mapping.describing import describe
-from polylayout_ros.mapping.intake import Admitted, Intake
-from polylayout_ros.mapping.keyframes import Keyframe
-from polylayout_ros.mapping.resuming import fits_saved_rooms
+from polylayout_ros.mapping.map_file import MapFile
+from polylayout_ros.mapping.relocalisation import Relocaliser
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.mapping.updating import known_floor, mounts_of, unsolved_groups, update_rooms
-from polylayout_ros.perception.perceiver import BlankImageError, Perceiver, choose_device
-from polylayout_ros.solver.settings import SolverSettings
+from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.tracking.intake import Coverage, Event, Intake, batches
+from polylayout_ros.mapping.tracking.keyframes import Keyframe
+from polylayout_ros.mapping.tracking.loop_closure import LoopCloser
+from polylayout_ros.mapping.update import update_unsolved
+from polylayout_ros.perception.evidence import KeyframeEvidence
+from polylayout_ros.perception.perceiver import Perceiver, choose_device
 from polylayout_ros.solver.solve import Context
-from polylayout_ros.sources.drops import Tally, Unusable
+from polylayout_ros.sources.drops import Unusable
 
-DESCRIBE_EVERY = 5  # Rows of the trail: about half a metre, so that a door shows soon after it is driven through.
-MISFIT = (
-    "the saved map does not fit what the camera sees, so the map frame must have changed: "
-    "localise in the frame that it was made in, or reset and save under another name"
-)
+REBUILD_EVERY = 5  # Rows of the trajectory: about half a metre, so that a door shows soon after it is driven through.
+WORTH_KEEPING = 24  # Keyframes of a drive that was never seen to fit the map.
+
+
+class Mode(Enum):
+    MAPPING = "mapping"  # Frames extend the map.
+    RELOCALISING = "relocalising"  # A map was loaded. Frames are kept apart from it until they are seen to fit it.
+    LOST = "lost"  # The same, but so far they contradict it.
+
+
+ADVICE = {
+    Mode.RELOCALISING: "the saved map is extended only once the camera has seen its walls in place: "
+    "turn round somewhere that was driven before",
+    Mode.LOST: "the saved map does not fit what the camera sees, so the map frame must have changed: "
+    "localise in the frame that it was made in, or start a new map",
+}
 
 
 @dataclass(frozen=True)
 class Stats:
-    keyframes: int
-    drops: Counter[str]  # Frames, by reason.
-    advice: dict[str, str]  # The latest cause and cure, by reason.
-    solve_seconds: float  # Of the last update.
-    lag_seconds: float  # From the arrival of its oldest keyframe to its end.
+    keyframes: int = 0
+    solve_seconds: float = 0.0  # Of the last update that had work.
+    lag_seconds: float = 0.0  # From the arrival of its oldest keyframe to its end.
+    drops: Counter[str] = field(default_factory=Counter)  # Frames, by reason.
+    advice: dict[str, str] = field(default_factory=dict)  # The latest cause and cure, by reason.
 
 
 class Mapper:
     """Posed frames in, a layout out.
 
-    `offer`, `set_regions` and the properties are quick, and may be used from any thread. Everything else belongs to
-    one worker thread.
+    Any thread may use `offer`, `flush`, `queued`, `stats`, `mode` and `layout`. The rest belongs to one worker thread,
+    which alone touches the map. An edit, reset, load or save that raises has changed nothing.
     """
 
+    mode: Mode
+    state: MapState
     layout: Layout  # The last good one.
-    _regions_used: tuple[Region, ...]
-    _resumed: Atlas | None  # The map as it was loaded, until new keyframes are seen to fit it.
-    _misfit: bool  # They were seen not to.
-    _follows_path: bool  # A corrected trajectory has come.
+    unsaved: bool  # Whether the map differs from its file.
+    _solved_regions: tuple[Region, ...]
+    _rows_changed: int  # Of the trajectory, since the layout was built.
 
-    def __init__(self, settings: Settings, keep_maps: bool = False) -> None:
-        self.settings = settings
-        self.device = choose_device(settings.device)
-        self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
-        self.perceiver = Perceiver(settings.network, self.device, keep_maps or settings.solver.reads_maps)
-        self._context = Context(learned_damping=self.perceiver.network.damping.cpu().numpy(), device=self.device)
-        self._lock = threading.Lock()  # Guards the intake and the journey.
-        self._tally = Tally()
-        self._regions: tuple[Region, ...] = ()
-        self._solve_seconds = self._lag_seconds = 0.0
-        self._start(Atlas())
-
-    def offer(self, frame: Frame) -> bool:
-        """Note where the robot is, and queue the frame if it shows something new."""
-        with self._lock:
-            try:
-                return self._intake.offer(frame)
-            except Unusable as problem:
-                self._tally.drop(problem)
-                return False
-
-    def update(self) -> Layout:
-        """Run the network on the queued frames, and solve the rooms that they see."""
-        started = time.monotonic()
-        oldest = self._intake.queue[0].arrived if self._intake.queue else started
-        self.perceive()
-        atlas = self._atlas
-        self._changed = False
-        if self._may_extend():
-            self._close_loops()
-            if self._regions is not self._regions_used:
-                self._regions_used = self._regions
-                atlas.unsolved.update(atlas.keyframes)
-            self._solve(atlas, self.settings)
-            self._describe()
-        self._solve_seconds, self._lag_seconds = time.monotonic() - started, time.monotonic() - oldest
-        return self.layout
-
-    def perceive(self) -> None:
-        """Turn the frames queued so far into keyframes, without solving."""
-        queue, size = self._intake.queue, 2 * self.perceiver.batch_size
-        for _ in range(-(-len(queue) // size)):
-            if self.interrupted.is_set():
-                return
-            batch = [queue.popleft() for _ in range(min(size, len(queue)))]
-            try:
-                self._add_keyframes(batch)
-            finally:  # What did not become a keyframe must not keep later frames from that spot out.
-                self._release([item.number for item in batch if item.number not in self._atlas.keyframes])
-
-    def solve_afresh(self, solver: SolverSettings) -> Layout:
-        """What other settings make of the keyframes so far. The map itself is not changed."""
-        atlas = replace(
-            self._atlas.snapshot(), rooms={}, unsolved=set(self._atlas.keyframes), mounts=0 * self._atlas.mounts
+    def __init__(self, settings: Settings, perceiver: Perceiver | None = None, file: MapFile | None = None) -> None:
+        """The `file` is resumed if it exists. It is where `save` writes, and it follows each reset and load."""
+        resumed = check_is_for_robots(file.read()) if file is not None and file.path.exists() else MapState()
+        self.settings, self.file = settings, file
+        self.perceiver = perceiver or Perceiver(
+            settings.network, choose_device(settings.device), settings.solver.reads_maps
         )
-        self._solve(atlas, self.settings.model_copy(update={"solver": solver}))
-        return describe(atlas, atlas.journey.trail, self.settings.grid.robot_radius)
+        self.context = Context(learned_damping=self.perceiver.damping, device=self.perceiver.device)
+        self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
+        self._intake = Intake(settings.keyframes, settings.grid)
+        self._cache = Cache()
+        self._files = {file.path: file} if file else {}
+        self.regions: tuple[Region, ...] = ()
+        self._stats = Stats()
+        self._begin(resumed, self._layout_of(resumed))
+
+    def offer(self, frame: Frame) -> None:
+        """Note where the robot is, and queue the frame if it shows something new."""
+        self._intake.offer(frame)
+
+    def flush(self, is_last: bool = False) -> None:
+        """No frame is coming for now, or ever."""
+        self._intake.flush(is_last)
 
     @property
-    def stale(self) -> bool:
-        """Whether an update would change anything."""
-        if self._misfit:
-            return False
-        moved = self._resumed is None and len(self._atlas.journey.trail.rows) >= self._described + DESCRIBE_EVERY
-        return bool(self._intake.queue) or self._changed or moved
-
-    @property
-    def waiting(self) -> tuple[int, int]:
-        """How many frames await the network, and how many keyframes await a solve."""
-        return len(self._intake.queue), len(self._atlas.unsolved)
-
-    @property
-    def storey(self) -> int:
-        return self._atlas.journey.storey
+    def queued(self) -> int:
+        """How many frames await the network."""
+        return self._intake.queued
 
     @property
     def stats(self) -> Stats:
-        with self._lock:
-            return Stats(
-                len(self._atlas.keyframes),
-                self._tally.drops.copy(),
-                dict(self._tally.advice),
-                self._solve_seconds,
-                self._lag_seconds,
-            )
+        drops, advice = self._intake.drops()
+        return replace(self._stats, drops=drops, advice=advice)
+
+    def update(self) -> Layout:
+        """Take in the queued frames, and solve the rooms that they see. With nothing to do, this costs nothing."""
+        started, before = time.monotonic(), self.layout
+        oldest = min((event.arrived for event in self._intake.peek() if event.frame), default=started)
+        self.perceive()
+        if self.mode is Mode.LOST:
+            raise InputError(ADVICE[self.mode])
+        if self.mode is Mode.MAPPING:
+            self._close_loops()
+            if self.regions != self._solved_regions:
+                self._solved_regions = self.regions
+                self.state.unsolved.update(self.state.keyframes)
+            if self.state.unsolved or self._rows_changed >= REBUILD_EVERY:
+                with self._draft() as state:
+                    update_unsolved(state, self.regions, self.settings, self.context, self.interrupted.is_set)
+        if self.layout is not before:
+            now = time.monotonic()
+            self._stats = replace(self._stats, solve_seconds=now - started, lag_seconds=now - oldest)
+        return self.layout
+
+    def perceive(self) -> None:
+        """Take in the queued events, and run the network on their frames, without solving."""
+        for events in batches(self._intake.peek(), 2 * self.perceiver.batch_size):
+            frames = [event.frame for event in events if event.frame]
+            results: dict[Frame, KeyframeEvidence | InputError] = {}
+            try:
+                if frames and not self.interrupted.is_set():
+                    results = dict(zip(frames, self.perceiver.perceive(frames), strict=True))
+            finally:  # If the network fails, the poses still count, and the next frames from there are taken.
+                for event in events:
+                    self._record(event, results.get(event.frame) if event.frame else None)
+                self._tell_intake(len(events))
+            if results and self.mode is not Mode.MAPPING:
+                self._relocalise()
 
     def set_regions(self, regions: Sequence[Region]) -> None:
         """Outlines of rooms, which win over the mapper's own."""
-        if tuple(regions) != self._regions:
-            self._regions, self._changed = tuple(regions), True
+        self.regions = tuple(regions)
 
     def correct_trajectory(self, stamps: Array, world_from_base: Array) -> None:
         """Move the past onto SLAM's optimised poses (N, 4, 4), each with its own stamp (N,) in seconds."""
-        if len(np.unique(stamps)) < len(stamps):
-            raise InputError("the corrected path repeats its stamps, so its poses cannot be placed in time")
         self.perceive()
-        with self._lock:
-            trail = self._atlas.journey.trail
-            if trail.pin() >= 0 and len(stamps) and self._resumed is None:
-                closure.move(self._atlas, closure.follow_path(trail.rows, stamps, world_from_base))
-                self._follows_path = self._changed = True
+        self._close_loops()
+        self._note_rows(self._loops.follow_path(self._growing, stamps, world_from_base))
+        self._tell_intake()
 
     def rename(self, room_id: str, name: str) -> None:
-        self._atlas.rooms[room_id] = replace(self._atlas.rooms[room_id], name=name)
-        self._describe()
+        with self._draft() as state:
+            state.rooms[room_id] = replace(state.rooms[room_id], name=name)
 
     def freeze(self, room_id: str, frozen: bool) -> None:
         """A frozen room stays as it is, whatever is seen later."""
-        room = self._atlas.rooms[room_id] = replace(self._atlas.rooms[room_id], frozen=frozen)
-        if not frozen:
-            self._atlas.unsolved.update(room.slices)
-            self._changed = True
+        with self._draft() as state:
+            room = state.rooms[room_id] = replace(state.rooms[room_id], frozen=frozen)
+            state.unsolved.update(() if frozen else room.columns)
 
     def delete(self, room_id: str) -> None:
         """Forget a room and the keyframes that saw it. Driving through it again maps it afresh."""
-        numbers = set(self._atlas.rooms.pop(room_id).slices)
-        self._atlas.forget(numbers)
-        self._release(list(numbers))
-        self._describe()
+        with self._draft() as state:
+            state.forget(set(state.rooms.pop(room_id).columns))
 
     def new_storey(self) -> None:
-        with self._lock:
-            self._intake.new_storey()
-        self._describe()
+        """For a lift, which no pose shows."""
+        self.perceive()  # What is queued was seen on the old one.
+        if self.mode is Mode.LOST:
+            raise InputError(ADVICE[self.mode])
+        with self._draft() as state:
+            state.history.new_storey()
+        if self.mode is Mode.RELOCALISING:
+            self._enter(Mode.RELOCALISING)  # What came before the lift can no longer be checked.
+            self._tell_intake()
 
-    def reset(self) -> None:
-        self._start(Atlas())
+    def reset(self) -> list[Path]:
+        return self.start(MapState())
 
-    def load(self, path: Path) -> None:
-        """Resume a saved map. It is extended only once new keyframes are seen to fit it."""
-        resumed = storage.read_map(path)
-        self._start(resumed.snapshot())
-        self._resumed, self._intake.takes_revisits = resumed, True
+    def load(self, path: Path | None = None) -> list[Path]:
+        """Resume a saved map, by default the mapper's own file."""
+        with self._file_at(path) as file:
+            return self.start(check_is_for_robots(file.read()))
 
-    def save(self, path: Path) -> None:
-        if self._misfit:
-            raise InputError(MISFIT)
-        with self._lock:
-            # Until a resumed map is seen to fit, what came since may be in another frame.
-            snapshot = (self._resumed or self._atlas).snapshot()
-            if self._resumed is None:
-                snapshot.journey.storeys[[item.number for item in self._intake.queue]] = -1
-        storage.save_atlas(snapshot, path)
+    def start(self, state: MapState) -> list[Path]:
+        """Go on from another map. Returns the copies that were kept of the one before, if the mapper has a file."""
+        layout = self._layout_of(state)
+        copies = self.file.write(state, [self.state, *self._unverified()]) if self.file else []
+        self._begin(state, layout)
+        return copies
 
-    def _start(self, atlas: Atlas) -> None:
-        with self._lock:
-            self._atlas, self._intake = atlas, Intake(self.settings.keyframes, atlas.journey)
-        self._regions_used = self._regions
-        self._resumed = None
-        self._misfit = self._follows_path = False
-        self._changed = bool(atlas.unsolved)
-        self._describe()
+    def save(self, path: Path | None = None) -> list[Path]:
+        """By default to the mapper's own file. Returns the copy that was kept of any other map there."""
+        with self._file_at(path) as file:
+            copies = file.write(self.state)
+        self.unsaved &= file is not self.file
+        return copies
 
-    def _add_keyframes(self, batch: list[Admitted]) -> None:
-        for item, look in zip(batch, self.perceiver.look([item.frame for item in batch]), strict=True):
-            if isinstance(look, InputError):
-                with self._lock:
-                    self._tally.drop(
-                        Unusable("blank image" if isinstance(look, BlankImageError) else "broken image", str(look))
-                    )
-            else:
-                sensor = None if item.frame.stamp is None else item.frame.sensor
-                self._atlas.add(item.number, Keyframe(*look, item.frame.room, sensor, item.frame.floor_z))
+    def close(self) -> list[Path]:
+        """Save for the last time. Returns the copy that was kept of a drive that never fitted the map."""
+        self.perceive()
+        if self.file is None or not (self.unsaved or self._unverified()):
+            return []
+        return self.file.write(self.state, self._unverified())
 
-    def _solve(self, atlas: Atlas, settings: Settings) -> None:
-        for group in unsolved_groups(atlas):
-            if (fresh := [number for number in group if number in atlas.unsolved]) and not self.interrupted.is_set():
-                update_rooms(atlas, fresh, self._regions_used, settings, self._context)
+    @property
+    def _growing(self) -> MapState:
+        """Where frames go."""
+        return self.state if self.mode is Mode.MAPPING else self._relocaliser.drive
 
-    def _release(self, numbers: list[int]) -> None:
-        with self._lock:
-            self._atlas.journey.storeys[numbers] = -1
+    def _begin(self, state: MapState, layout: Layout) -> None:
+        self.state, self.layout, self.unsaved, self._rows_changed = state, layout, False, 0
+        self._solved_regions = self.regions
+        self._enter(Mode.RELOCALISING if state.rooms else Mode.MAPPING)
+        self._intake.restart()
+        self._tell_intake()
 
-    def _may_extend(self) -> bool:
-        if self._resumed is not None and not self._misfit:
-            verdict = fits_saved_rooms(
-                self._atlas, sorted(self._atlas.keyframes.keys() - self._resumed.keyframes.keys())
-            )
-            self._misfit = verdict is False
-            if verdict:
-                self._resumed, self._intake.takes_revisits = None, False
-        if self._misfit:
-            raise InputError(MISFIT)
-        return self._resumed is None
+    def _enter(self, mode: Mode) -> None:
+        self.mode, self._relocaliser, self._loops = mode, Relocaliser(self.state), LoopCloser()
+
+    def _record(self, event: Event, result: KeyframeEvidence | InputError | None) -> None:
+        if self.mode is Mode.LOST and event.new_from_old is not None:
+            self._enter(Mode.RELOCALISING)  # The localiser has given up the frame that did not fit.
+        state = self._growing
+        rows = len(state.history.trajectory.rows)
+        try:
+            if event.new_from_old is not None:
+                self._loops.note_jump(state, event.new_from_old)
+            if event.stamp is not None:
+                state.history.track(event.stamp, event.world_from_base, jumped=event.new_from_old is not None)
+            if event.frame is not None and result is not None:
+                keyframe = Keyframe.of(event.frame, result)
+                state.add(state.history.add_pose(event.frame.world_from_camera, event.stamp is not None), keyframe)
+        except Unusable as problem:
+            self._intake.drop(problem)
+        self._note_rows(len(state.history.trajectory.rows) - rows)
+
+    def _relocalise(self) -> None:
+        self._close_loops()
+        fits = self._relocaliser.fits(self.state)
+        if fits:
+            self.state.extend(self._relocaliser.drive)
+            self.unsaved = True
+            self._enter(Mode.MAPPING)
+        else:
+            self.mode = Mode.RELOCALISING if fits is None else Mode.LOST
+        self._tell_intake()
 
     def _close_loops(self) -> None:
-        atlas, jumps = self._atlas, self._intake.watch.jumps
-        while jumps:
-            jump = jumps.popleft()
-            if not self._follows_path:  # A corrected path knows better.
-                floor_z = known_floor(atlas, list(atlas.keyframes)[-8:], self.storey, self.settings)
-                poses = closure.explain_jump(
-                    atlas, atlas.journey.trail.rows, jump, mounts_of(atlas, set(), False), floor_z
-                )
-                with self._lock:
-                    closure.move(atlas, poses)
+        if moved := self._loops.close(self._growing, self.settings.floor_z):
+            self._note_rows(moved)
+            self._tell_intake()
 
-    def _describe(self) -> None:
-        with self._lock:
-            journey = self._atlas.journey
-            self._described = len(journey.trail.rows)
-            trail = replace(journey.trail)
-        self.layout = describe(self._atlas, trail, self.settings.grid.robot_radius)
+    def _note_rows(self, count: int) -> None:
+        """So many rows of the trajectory were added or moved."""
+        if self.mode is Mode.MAPPING:
+            self._rows_changed += count
+            self.unsaved |= bool(count or self.state.unsolved)
+
+    @contextmanager
+    def _draft(self) -> Iterator[MapState]:
+        """A copy of the map, which takes its place only if all goes well."""
+        state = self.state.copy()
+        yield state
+        self.state, self.layout, self.unsaved, self._rows_changed = state, self._layout_of(state), True, 0
+        self._tell_intake()
+
+    def _layout_of(self, state: MapState) -> Layout:
+        self._cache.evict_unused()
+        return state.layout(self.settings.grid.robot_radius, self._cache)
+
+    def _tell_intake(self, events_done: int = 0) -> None:
+        self._intake.acknowledge(events_done, Coverage.of(self._growing.history))
+        self._stats = replace(self._stats, keyframes=len(self.state.keyframes))
+
+    def _unverified(self) -> list[MapState]:
+        return [drive] if len((drive := self._relocaliser.drive_alone).keyframes) >= WORTH_KEEPING else []
+
+    @contextmanager
+    def _file_at(self, path: Path | None) -> Iterator[MapFile]:
+        if path is None:
+            if self.file is None:
+                raise InputError("the path is empty")
+            yield self.file
+        else:
+            named = MapFile(path)
+            yield (file := self._files.setdefault(named.path, named))
+            file.keep()
+
+
+def check_is_for_robots(state: MapState) -> MapState:
+    if not state.is_in_world_frame:
+        raise InputError("the saved map is of photographs that were levelled or scaled, so no robot's poses fit it")
+    return state

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from polylayout_ros.config import SettingsGroup, validated
 from polylayout_ros.errors import InputError
-from polylayout_ros.mapping.keyframes import KeyframeSettings
-from polylayout_ros.mapping.occupancy import GridSettings
+from polylayout_ros.floorplan.settings import GridSettings
+from polylayout_ros.mapping.tracking.keyframes import KeyframeSettings
 from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.sources.documents import read_yaml
@@ -51,17 +51,6 @@ def read_settings(path: Path | str | None, **overrides: Any) -> Settings:
     values = {} if path is None else _values(Path(path))
     values |= {key: value for key, value in overrides.items() if value is not None}
     return validated(Settings, values, "settings" if path is None else str(path))
-
-
-def read_variants(path: Path, base: SolverSettings) -> dict[str, SolverSettings]:
-    """Named changes to the solver's settings."""
-    document = read_yaml(path)
-    if not isinstance(document, dict) or not all(isinstance(changes, dict) for changes in document.values()):
-        raise InputError(f"{path} must hold a name for each variant, with solver settings under it")
-    return {
-        name: validated(SolverSettings, base.model_dump() | changes, f"{path}: {name}")
-        for name, changes in document.items()
-    }
 
 
 def _values(path: Path) -> dict[str, Any]:

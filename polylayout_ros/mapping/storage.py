@@ -13,27 +13,19 @@ import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.mapping.atlas import Atlas, MappedRoom
-from polylayout_ros.mapping.intake import Journey
-from polylayout_ros.mapping.keyframes import Keyframe
 from polylayout_ros.mapping.schema import FORMAT, MIGRATIONS, SavedKeyframe, SavedMap, SavedRoom, SavedWallEvidence
-from polylayout_ros.mapping.survey import Survey
-from polylayout_ros.mapping.trail import Trail
+from polylayout_ros.mapping.state import MappedRoom, MapState
+from polylayout_ros.mapping.tracking.keyframes import Keyframe
+from polylayout_ros.mapping.tracking.pose_history import PoseHistory
+from polylayout_ros.mapping.tracking.trajectory import Trajectory
 from polylayout_ros.perception.evidence import Evidence, Scan
+from polylayout_ros.rooms.wall_evidence import WallEvidence
 from polylayout_ros.solver.sharing import SolvedRoom
 
 
-def save_atlas(atlas: Atlas, path: Path) -> None:
-    """A file that is anything but a map that this release can read is never overwritten."""
-    if path.exists():
-        read_map(path)
-    write_atomically(path, encode_map(atlas))
-
-
-def encode_map(state: Atlas) -> bytes:
+def encode_map(state: MapState) -> bytes:
     # Arrays of a type are stored end to end, since thousands of small members make a zip slow.
     arrays: dict[str, list[Array]] = {}
     used: dict[str, int] = {}
@@ -53,12 +45,8 @@ def encode_map(state: Atlas) -> bytes:
     return buffer.getvalue()
 
 
-def read_map(path: Path) -> Atlas:
-    """A saved map of any released format. Raises InputError for any other file."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+def decode_map(content: bytes, path: Path) -> MapState:
+    """A saved map of any released format. Raises InputError, which names the path, for anything else."""
     try:
         return _state(_decoded(content, path))
     except (InputError, MemoryError):
@@ -86,14 +74,14 @@ def _decoded(content: bytes, path: Path) -> SavedMap:
     return SavedMap.model_validate(document)
 
 
-def _saved_map(state: Atlas) -> SavedMap:
-    history = state.journey
+def _saved_map(state: MapState) -> SavedMap:
+    history = state.history
     return SavedMap(
-        trajectory=history.trail.rows,
+        trajectory=history.trajectory.rows,
         storey=history.storey,
         storey_heights=history.storey_heights,
         poses=history.poses,
-        pose_rows=history.steps,
+        pose_rows=history.rows,
         pose_storeys=history.storeys,
         keyframes={number: _saved_keyframe(keyframe) for number, keyframe in state.keyframes.items()},
         unsolved=sorted(state.unsolved),
@@ -106,10 +94,10 @@ def _saved_map(state: Atlas) -> SavedMap:
     )
 
 
-def _state(saved: SavedMap) -> Atlas:
-    return Atlas(
-        Journey(
-            Trail(saved.trajectory),
+def _state(saved: SavedMap) -> MapState:
+    state = MapState(
+        PoseHistory(
+            Trajectory(saved.trajectory),
             saved.storey,
             saved.storey_heights,
             saved.poses,
@@ -125,6 +113,9 @@ def _state(saved: SavedMap) -> Atlas:
         saved.world_from_plan,
         saved.scale,
     )
+    # Format 1 let in evidence that is not finite, which would fail every solve near it.
+    state.forget({number for number, keyframe in state.keyframes.items() if not keyframe.evidence.is_finite})
+    return state
 
 
 def _saved_keyframe(keyframe: Keyframe) -> SavedKeyframe:
@@ -152,7 +143,7 @@ def _keyframe(saved: SavedKeyframe) -> Keyframe:
 
 
 def _saved_room(room: MappedRoom) -> SavedRoom:
-    prism, walls = room.solved.prism, room.survey
+    prism, walls = room.solved.prism, room.wall_evidence
     return SavedRoom(
         room_from_plan=prism.room_from_plan,
         outline=prism.outline,
@@ -171,7 +162,7 @@ def _saved_room(room: MappedRoom) -> SavedRoom:
             witnesses=walls.witnesses,
             seen_floor=walls.seen_floor,
         ),
-        columns=room.slices,
+        columns=room.columns,
         storey=room.storey,
         label=room.label,
         name=room.name,
@@ -182,8 +173,8 @@ def _saved_room(room: MappedRoom) -> SavedRoom:
 def _room(saved: SavedRoom) -> MappedRoom:
     prism, walls = Prism(saved.room_from_plan, saved.outline, saved.floor_z, saved.ceiling_z), saved.wall_evidence
     return MappedRoom(
-        SolvedRoom(prism, saved.information, saved.wall_sigma),
-        Survey(
+        SolvedRoom(prism, saved.wall_sigma, saved.information),
+        WallEvidence(
             walls.wall,
             walls.points,
             walls.seen,
@@ -194,7 +185,7 @@ def _room(saved: SavedRoom) -> MappedRoom:
             walls.witnesses,
             walls.seen_floor,
         ),
-        slices=saved.columns,
+        columns=saved.columns,
         storey=saved.storey,
         label=saved.label,
         name=saved.name,

@@ -7,15 +7,15 @@ from scipy.sparse.csgraph import connected_components
 
 from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.layout import Layout, Room
-from polylayout_ros.panorama.adjusting import Cameras
-from polylayout_ros.panorama.closing import sweeps
-from polylayout_ros.panorama.columns import Columns
-from polylayout_ros.panorama.matching import Matcher
-from polylayout_ros.panorama.model import Model
-from polylayout_ros.panorama.multiview import Geometry
-from polylayout_ros.panorama.placing import place
-from polylayout_ros.panorama.reconstruction import entries_of, marks_of
-from polylayout_ros.solver.carving import carve
+from polylayout_ros.panorama.layout.outlines import planar_scans
+from polylayout_ros.panorama.layout.reconstruction import entries_of, marks_of
+from polylayout_ros.panorama.networks.columns import Columns
+from polylayout_ros.panorama.networks.matching import Matcher
+from polylayout_ros.panorama.networks.model import Model
+from polylayout_ros.panorama.networks.multiview import Geometry
+from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
+from polylayout_ros.panorama.poses.placement import place
+from polylayout_ros.rooms.carving import carve
 from polylayout_ros.solver.topology import simplify
 
 SLIVER = 0.3  # Square metres: a union of two rooms has such steps wherever they disagree a little.
@@ -30,10 +30,9 @@ def pairwise_layout(model: Model, columns: Columns, camera_height: float) -> tup
     cameras = Cameras(group.poses.shift.numpy(), group.poses.turn.numpy())
     arms, outlines = marks.points - cameras.positions[:, None], []
     for own in np.eye(len(arms), dtype=bool):
-        if fans := list(
-            sweeps(cameras.positions, arms, marks.normals, marks.sigma, own[:, None] & (entries == 0), entries)
-        ):
-            outlines += carve(fans, lambda points: np.zeros(points.shape[:-1], bool))[:1]
+        used = own[:, None] & (entries == 0)
+        if scans := planar_scans(cameras.positions, arms, marks.normals, marks.sigma, used, entries):
+            outlines += carve(scans, lambda points: np.zeros(points.shape[:-1], bool))[:1]
     shapes = np.array([manhattan.to_polygon(outline) for outline in outlines], object)
     area = shapely.area(shapes)
     count, room = connected_components(

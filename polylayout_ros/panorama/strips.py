@@ -19,12 +19,12 @@ from polylayout_ros.geometry.sightlines import COLUMNS, as_complex, column_azimu
 from polylayout_ros.panorama.sphere import crop, directions, sample
 from polylayout_ros.perception.evidence import CEILING_BORDER, FLOOR_BORDER
 from polylayout_ros.perception.network import PATCH
-from polylayout_ros.perception.perceiver import Perceiver, Picture
+from polylayout_ros.perception.perceiver import NetworkInput, Perceiver
 from polylayout_ros.perception.segments import detect_segments
-from polylayout_ros.solver.levels import guess_ceilings
-from polylayout_ros.solver.orientation import Mounts
-from polylayout_ros.solver.packing import Sight
-from polylayout_ros.solver.topview import sweep
+from polylayout_ros.rooms.heights import guess_ceilings
+from polylayout_ros.rooms.top_view import top_views
+from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.observation import Observation
 
 ROWS = 72
 TOP, BOTTOM = np.pi / 4, np.pi / 4 - ROWS * 2 * np.pi / COLUMNS  # Elevations of the strip's edges.
@@ -54,17 +54,17 @@ def row_elevations(count: int = ROWS) -> Array:
 @torch.inference_mode()
 def unroll(
     image: Array, aligned_from_panorama: Array, height: float, perceiver: Perceiver
-) -> tuple[Strip, list[Sight]]:
+) -> tuple[Strip, list[Observation]]:
     """The strip, and the crops as the solver takes them; the floor is at z = 0."""
     poses = np.array([aimed(np.array([0, 0, height]), yaw, CROP_PITCH) for yaw in _CROP_YAWS])
     crops = [crop(image, CROP_CAMERA, aligned_from_panorama.T @ pose[:3, :3]) for pose in poses]
-    tokens, prediction, evidence = perceiver.perceive(
+    tokens, prediction, evidence = perceiver.infer(
         [
-            Picture(pixels, CROP_CAMERA.unit_intrinsics, pose, detect_segments(pixels, CROP_CAMERA, _SEGMENTS))
+            NetworkInput(pixels, CROP_CAMERA.unit_intrinsics, pose, detect_segments(pixels, CROP_CAMERA, _SEGMENTS))
             for pixels, pose in zip(crops, poses, strict=True)
         ]
     )
-    sights = [Sight(own, pose) for own, pose in zip(evidence, poses, strict=True)]
+    observations = [Observation(own, pose) for own, pose in zip(evidence, poses, strict=True)]
     tokens = perceiver.network.decoder.project(tokens.float()).mT.unflatten(2, (CROP_PATCHES, CROP_PATCHES))
     shares = torch.cat([prediction.face.softmax(1)[:, :2], prediction.seen.softmax(1)[:, 1:]], dim=1)
     rays = directions(column_azimuths(4 * COLUMNS), row_elevations(4 * ROWS)) @ aligned_from_panorama
@@ -73,8 +73,10 @@ def unroll(
         torch.tensor(colours).unflatten(0, (ROWS, 2)).permute(1, 3, 0, 2).flatten(0, 1),
         (255 * _stitched(shares.cpu(), poses, 1)).round().byte(),
     ]
-    scan = torch.tensor(_scan(sights, height)).float()
-    return Strip(_stitched(tokens.cpu(), poses, 4)[:-1].half(), torch.cat(pixels), scan, torch.tensor(height)), sights
+    scan = torch.tensor(_scan(observations, height)).float()
+    return Strip(
+        _stitched(tokens.cpu(), poses, 4)[:-1].half(), torch.cat(pixels), scan, torch.tensor(height)
+    ), observations
 
 
 def _nearest_crop(azimuth: Array) -> Array:
@@ -93,18 +95,18 @@ def _stitched(maps: Tensor, poses: Array, stride: int) -> Tensor:
     return strip
 
 
-def _scan(sights: list[Sight], height: float) -> Array:
-    azimuth, scan = column_azimuths(), np.zeros((len(SCAN_ROWS), COLUMNS))
-    ceilings = guess_ceilings(sights, Mounts.exact(), 0.0)
-    for index, (sight, ceiling_z) in enumerate(zip(sights, ceilings, strict=True)):
-        top, slices = sweep(sight.evidence, sight.plan_from_camera, 0.0, ceiling_z), sight.evidence.scan
-        reach, normal = top.reach.clip(0.1), as_complex(top.normal) * np.exp(-1j * top.azimuth)
-        rows = [np.log(reach / height), np.log((top.sigma / reach).clip(0.01, 1)) / 2 + 1, normal.real, normal.imag]
-        rows += [top.ends_in_wall, top.exposed]
+def _scan(observations: list[Observation], height: float) -> Array:
+    azimuth, unrolled = column_azimuths(), np.zeros((len(SCAN_ROWS), COLUMNS))
+    views = top_views(observations, Mounts.exact())
+    for index, (view, ceiling_z) in enumerate(zip(views, guess_ceilings(views, 0.0), strict=True)):
+        scan, rays, precision = view.scan(0.0, ceiling_z), view.evidence.scan.rays, view.evidence.scan.precision
+        reach, normal = scan.ranges.clip(0.1), as_complex(scan.normal) * np.exp(-1j * scan.azimuth)
+        rows = [np.log(reach / height), np.log((scan.sigma / reach).clip(0.01, 1)) / 2 + 1, normal.real, normal.imag]
+        rows += [scan.ends_in_wall, view.exposed]
         for border in (FLOOR_BORDER, CEILING_BORDER):
-            rise = np.abs(slices.rays[border] @ sight.plan_from_camera[2, :3]).clip(0.03, 0.99)
-            rows += [-np.log(np.tan(np.arcsin(rise))) * (slices.precision[border] > 0), slices.precision[border] / 500]
+            rise = np.abs(rays[border] @ view.plan_from_camera[2, :3]).clip(0.03, 0.99)
+            rows += [-np.log(np.tan(np.arcsin(rise))) * (precision[border] > 0), precision[border] / 500]
         rows.append(np.full_like(reach, np.log(max(ceiling_z / height - 1, 0.1))))
         own = _nearest_crop(azimuth) == index
-        scan[:, own] = [np.interp(azimuth[own], top.azimuth, row, period=2 * np.pi) for row in rows]
-    return scan
+        unrolled[:, own] = [np.interp(azimuth[own], scan.azimuth, row, period=2 * np.pi) for row in rows]
+    return unrolled

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, weighted_median
 from polylayout_ros.geometry.sightlines import NO_WALL
-from polylayout_ros.solver.topview import weighted_median
 
 
 class Marks(NamedTuple):

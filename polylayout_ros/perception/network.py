@@ -17,7 +17,6 @@ ENCODER = "vit_small_patch14_dinov2.lvd142m"
 PATCH = 14
 TAPPED_BLOCKS = [5, 8, 11]
 FEATURE_CHANNELS = (16, 8, 4)  # Coarse to fine, at 2, 4 and 8 times the token grid.
-SEEN_CLASSES = STRUCTURE, OBJECT, DOORWAY, WINDOW, CLOSED_DOOR = range(5)
 
 
 class Prediction(NamedTuple):
@@ -27,7 +26,7 @@ class Prediction(NamedTuple):
     normal: Tensor  # (B, 2, ...) the wall's normal, into the room, in the level frame; shorter when unsure.
     log_depth: Tensor  # (B, 1, ...) along the optical axis, in metres, right up to a scale per image.
     log_spread: Tensor  # (B, 1, ...) log of the Laplace scale of log_depth.
-    seen: Tensor  # (B, 5, ...) logits of what is really there: SEEN_CLASSES.
+    seen: Tensor  # (B, 5, ...) logits of what is really there: evidence.SEEN_CLASSES.
     maps: tuple[Tensor, ...]  # Per scale: unit features, then their confidence, the edge value, its confidence.
 
 

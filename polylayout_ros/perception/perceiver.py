@@ -18,16 +18,16 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.poses import inverse, level_from_camera, rigid, yaw_rotation
-from polylayout_ros.perception.evidence import Evidence
+from polylayout_ros.perception.evidence import BlankImageError, Evidence, KeyframeEvidence
 from polylayout_ros.perception.network import PATCH, Network, Prediction, input_size
-from polylayout_ros.perception.scanning import scan_prediction
+from polylayout_ros.perception.scans import scan_prediction
 from polylayout_ros.perception.segments import detect_segments
 from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.perception.weights import SHIPPED, merged, trainable_network
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class NetworkInput:
     """A frame made ready for the network: decoded, turned upright and resized."""
 
     pixels: Array  # (H, W, 3) RGB bytes.
@@ -36,16 +36,7 @@ class Picture:
     segments: Array  # See Evidence.segments.
 
 
-class BlankImageError(InputError):
-    pass
-
-
-class Look(NamedTuple):
-    evidence: Evidence
-    camera_from_upright: Array  # (4, 4) the quarter turns that the image was given.
-
-
-class Percept(NamedTuple):
+class NetworkOutput(NamedTuple):
     tokens: torch.Tensor  # See Network.encode.
     prediction: Prediction
     evidence: list[Evidence]
@@ -83,11 +74,13 @@ def load_network(weights: str, device: torch.device) -> Network:
     return network
 
 
-def prepare(frame: Frame, settings: NetworkSettings) -> Picture:
+def prepare(frame: Frame, settings: NetworkSettings) -> NetworkInput:
     image, camera, world_from_camera = _upright(frame.load_image(), frame.camera, frame.world_from_camera)
     size = input_size(camera.width, camera.height, settings.tokens)
     pixels = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return Picture(pixels, camera.unit_intrinsics, world_from_camera, detect_segments(image, camera, settings.segments))
+    return NetworkInput(
+        pixels, camera.unit_intrinsics, world_from_camera, detect_segments(image, camera, settings.segments)
+    )
 
 
 def _upright(image: Array, camera: Camera, world_from_camera: Array) -> tuple[Array, Camera, Array]:
@@ -105,50 +98,47 @@ class Perceiver:
         self.settings, self.device, self.with_maps = settings, device, with_maps
         self.network = load_network(settings.weights, device)
         self.batch_size = 32 if device.type == "cuda" else 5
-        # Set this to a dict to have each image looked at only once, whatever pose it comes with.
-        self.memory: dict[Callable[[], Array], Look | InputError] | None = None
+        self.damping = self.network.damping.cpu().numpy()  # The solver's, learned with the network.
 
-    def look(self, frames: Sequence[Frame]) -> list[Look | InputError]:
-        """A broken or blank image gives its error."""
-        known = {} if self.memory is None else self.memory
-        new = [frame for frame in frames if frame.load_image not in known]
+    def perceive(self, frames: Sequence[Frame]) -> list[KeyframeEvidence | InputError]:
+        """A frame that gives no evidence gives its error."""
         # OpenCV releases the interpreter, so images are decoded side by side.
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            prepared = list(pool.map(self._prepare, new))
-        by_shape: dict[tuple[int, ...], list[tuple[Frame, Picture]]] = {}
-        for frame, picture in zip(new, prepared, strict=True):
-            if isinstance(picture, InputError):
-                known[frame.load_image] = picture
+            prepared = list(pool.map(self._prepare, frames))
+        results: dict[Frame, KeyframeEvidence | InputError] = {}
+        by_shape: dict[tuple[int, ...], list[tuple[Frame, NetworkInput]]] = {}
+        for frame, image in zip(frames, prepared, strict=True):
+            if isinstance(image, InputError):
+                results[frame] = image
             else:
-                by_shape.setdefault(picture.pixels.shape, []).append((frame, picture))
+                by_shape.setdefault(image.pixels.shape, []).append((frame, image))
         for alike in by_shape.values():
             for start in range(0, len(alike), self.batch_size):
-                batch, pictures = zip(*alike[start : start + self.batch_size], strict=True)
-                for frame, picture, evidence in zip(batch, pictures, self.perceive(pictures).evidence, strict=True):
-                    known[frame.load_image] = Look(
-                        evidence, inverse(frame.world_from_camera) @ picture.world_from_camera
-                    )
-        return [known[frame.load_image] for frame in frames]
+                batch, images = zip(*alike[start : start + self.batch_size], strict=True)
+                for frame, image, evidence in zip(batch, images, self.infer(images).evidence, strict=True):
+                    camera_from_upright = inverse(frame.world_from_camera) @ image.world_from_camera
+                    results[frame] = KeyframeEvidence(evidence, camera_from_upright)
+        return [results[frame] for frame in frames]
 
-    def _prepare(self, frame: Frame) -> Picture | InputError:
+    def _prepare(self, frame: Frame) -> NetworkInput | InputError:
         try:
-            picture = prepare(frame, self.settings)
+            image = prepare(frame, self.settings)
         except InputError as error:
             return error
-        if not picture.segments.any():  # The network would still see a room in it.
+        if not image.segments.any():  # The network would still see a room in it.
             return BlankImageError(f"{frame.name} shows no edge at all: is it dark, or is the lens covered?")
-        return picture
+        return image
 
     @torch.inference_mode()
-    def perceive(self, pictures: Sequence[Picture]) -> Percept:
-        """Pictures of one shape."""
+    def infer(self, inputs: Sequence[NetworkInput]) -> NetworkOutput:
+        """Inputs of one shape."""
 
         def stacked(arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
             return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
 
-        rotations = stacked([level_from_camera(picture.world_from_camera) for picture in pictures])
-        intrinsics = stacked([picture.intrinsics for picture in pictures])
-        images = stacked([picture.pixels for picture in pictures], torch.uint8)
+        rotations = stacked([level_from_camera(item.world_from_camera) for item in inputs])
+        intrinsics = stacked([item.intrinsics for item in inputs])
+        images = stacked([item.pixels for item in inputs], torch.uint8)
         with half_precision(self.device, self.settings.precision == "auto"):
             images = self.network.normalise(images)
             tokens = self.network.encode(images)
@@ -157,7 +147,20 @@ class Perceiver:
         seen = (functional.avg_pool2d(prediction.seen, 2).softmax(1) * 255).round().byte().contiguous().cpu().numpy()
         maps = [scale.half().contiguous().cpu().numpy() for scale in prediction.maps]
         evidence = [
-            Evidence(picture.intrinsics, scans[k], picture.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
-            for k, picture in enumerate(pictures)
+            Evidence(item.intrinsics, scans[k], item.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
+            for k, item in enumerate(inputs)
         ]
-        return Percept(tokens, prediction, evidence)
+        return NetworkOutput(tokens, prediction, evidence)
+
+
+class CachingPerceiver(Perceiver):
+    """Runs the network on each image only once, whatever pose it later comes with."""
+
+    def __init__(self, settings: NetworkSettings, device: torch.device, with_maps: bool) -> None:
+        super().__init__(settings, device, with_maps)
+        self._known: dict[Callable[[], Array], KeyframeEvidence | InputError] = {}
+
+    def perceive(self, frames: Sequence[Frame]) -> list[KeyframeEvidence | InputError]:
+        new = [frame for frame in frames if frame.load_image not in self._known]
+        self._known.update(zip([frame.load_image for frame in new], super().perceive(new), strict=True))
+        return [self._known[frame.load_image] for frame in frames]

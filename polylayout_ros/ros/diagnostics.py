@@ -6,6 +6,7 @@ from collections import Counter
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from polylayout_ros.mapping.mapper import ADVICE, Mode
 from polylayout_ros.ros.inputs import Inputs
 from polylayout_ros.ros.qos import profile
 from polylayout_ros.ros.session import Session
@@ -33,8 +34,11 @@ class Diagnostics:
         failures = self._session.problems.copy()
         recent = {reason: advice for reason, (when, advice) in self._recent.items() if now - when < HOLD}
         problems = failures | recent | self._inputs.problems()
+        if (mode := self._session.mapper.mode) is Mode.RELOCALISING and stream.seen:
+            problems["mode"] = ADVICE[mode]
         drops = stream.drops + stats.drops
         values = {
+            "mode": mode.value,
             "frames seen": stream.seen,
             "frames dropped": drops.total(),
             **{f"dropped: {reason}": count for reason, count in drops.most_common()},

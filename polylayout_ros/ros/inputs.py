@@ -73,6 +73,7 @@ class Inputs:
         self._poll()
         for frame in self._labels.flush():
             self._session.mapper.offer(frame)
+        self._session.mapper.flush()
 
     def position(self) -> Array | None:
         """Where the robot is now, (2,), or else where its camera is."""

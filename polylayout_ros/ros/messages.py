@@ -64,8 +64,6 @@ def grid_from(message: OccupancyGrid) -> tuple[Grid, Array]:
 def trajectory_from(path: Path) -> tuple[Array, Array]:
     """The stamps (N,) of a path in seconds, in order, and its poses (N, 4, 4)."""
     stamps = np.array([stamp_of(pose) for pose in path.poses])
-    if len(np.unique(stamps)) < len(stamps):
-        raise InputError("poses share a stamp: each must carry the time at which the robot was there")
     order = stamps.argsort()
     return stamps[order], _matrices([pose.pose for pose in path.poses])[order]
 

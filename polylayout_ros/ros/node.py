@@ -24,7 +24,11 @@ class Parts:
     def __init__(self, node: LifecycleNode, settings: AllSettings) -> None:
         stream = FrameStream(settings.source)
         self.session = Session(settings, lambda snapshot: self.outputs.publish_map(snapshot), node.get_logger())
-        self.inputs = Inputs(node, settings, stream, self.session)
+        try:
+            self.inputs = Inputs(node, settings, stream, self.session)
+        except Exception:  # Such as a bad topic name. The next try must find the map file free.
+            self.session.close(None)
+            raise
         self.outputs: Outputs = Outputs(node, lambda: stream.world_frame)
         self.services = Services(node, settings, self.session, self.inputs, self.outputs)
         self.diagnostics = Diagnostics(node, settings.node, self.session, self.inputs)

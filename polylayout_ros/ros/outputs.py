@@ -15,12 +15,12 @@ from visualization_msgs.msg import MarkerArray
 
 from polylayout_ros import msg
 from polylayout_ros.export.overlay import draw_overlay
+from polylayout_ros.floorplan.navigation import room_at
+from polylayout_ros.floorplan.occupancy import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
-from polylayout_ros.mapping.navigation import room_at
-from polylayout_ros.mapping.occupancy import floor_height
 from polylayout_ros.ros.markers import marker_array
 from polylayout_ros.ros.messages import grid_message, image_message, layout_message
 from polylayout_ros.ros.qos import LATCHED, profile

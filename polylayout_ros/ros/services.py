@@ -11,8 +11,8 @@ from rclpy.task import Future
 from std_srvs.srv import SetBool, Trigger
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.mapping.mapper import Mapper
-from polylayout_ros.mapping.navigation import find_room, goal_in_room
+from polylayout_ros.floorplan.navigation import find_room, goal_in_room
+from polylayout_ros.mapping.mapper import ADVICE, Mapper, Mode
 from polylayout_ros.ros.inputs import Inputs
 from polylayout_ros.ros.messages import planar_pose
 from polylayout_ros.ros.outputs import Outputs
@@ -123,20 +123,21 @@ class Services:
         return f"{len(self._session.snapshot.layout.rooms)} rooms"
 
     async def _reset(self, *_: Any) -> str:
-        await self._on_worker(self._session.replace_map, lambda mapper: mapper.reset())
+        await self._on_worker(self._session.reset)
         self._inputs.stream.forget_first_pose()
         return "the map is empty"
 
     async def _save(self, request: Any, _: Any) -> str:
-        path = _path(request.path or str(self._session.map_file))
+        path = _path(request.path) if request.path else None
         await self._on_worker(self._session.save, path)
-        return f"saved {path}"
+        saved, mode = f"saved {path or self._session.file.path}", self._session.mapper.mode
+        return saved if mode is Mode.MAPPING else f"{saved}, with nothing new: {ADVICE[mode]}"
 
     async def _load(self, request: Any, _: Any) -> str:
-        path = _path(request.path or str(self._session.map_file))
-        await self._on_worker(self._session.replace_map, lambda mapper: mapper.load(path))
+        path = _path(request.path) if request.path else None
+        await self._on_worker(self._session.load, path)
         self._inputs.stream.forget_first_pose()
-        return f"loaded {len(self._session.snapshot.layout.rooms)} rooms from {path}"
+        return f"loaded {len(self._session.snapshot.layout.rooms)} rooms from {path or self._session.file.path}"
 
     async def _write_files(self, request: Any, _: Any) -> str:
         folder = _path(request.path)

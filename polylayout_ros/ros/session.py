@@ -1,23 +1,23 @@
 """The Mapper on its worker thread: solving, drawing the floor plan and saving. No callback waits for any of it."""
 
-import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from polylayout_ros.errors import InputError
+from polylayout_ros.floorplan.drawer import PlanDrawer
+from polylayout_ros.floorplan.files import write_outputs
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.mapper import Mapper
-from polylayout_ros.mapping.navigation import confirmed_walls, fuse, keepout_mask
-from polylayout_ros.mapping.occupancy import rasterise
-from polylayout_ros.mapping.outputs import write_outputs
+from polylayout_ros.perception.perceiver import Perceiver
 from polylayout_ros.ros.settings import AllSettings
 from polylayout_ros.sources.labels import read_regions
 
@@ -37,28 +37,38 @@ class Snapshot:
 class Session:
     """Call `submit`, `post`, `tick` and `close` from the executor. The other methods are jobs for `submit`."""
 
-    def __init__(self, settings: AllSettings, publish: Callable[[Snapshot], None], logger: Any) -> None:
-        self.mapper = Mapper(settings.mapper)
+    def __init__(
+        self,
+        settings: AllSettings,
+        publish: Callable[[Snapshot], None],
+        logger: Any,
+        perceiver: Perceiver | None = None,
+    ) -> None:
         self.snapshot = Snapshot(Layout())
         self.problems: dict[str, str] = {}  # By job: why its last run failed.
         self._settings, self._publish, self._logger = settings, publish, logger
         self._worker = ThreadPoolExecutor(1, "mapper")
         self._posted: dict[str, Callable[[], None]] = {}
         self._background: Future[None] | None = None
+        self._drawer = PlanDrawer(settings.grid)
         self._next_update = 0.0
-        self._plan: Grid | None = None
-        self._slam: tuple[Grid, Array] | None = None
-        self.map_file = Path(settings.node.map_file).expanduser() if settings.node.map_file else _file_of_this_run()
-        self._unsaved = False
         self._next_autosave = time.monotonic() + settings.node.autosave_period
 
-        if self.map_file.exists():
-            self.mapper.load(self.map_file)
-            logger.info(f"resumed {len(self.mapper.layout.rooms)} rooms from {self.map_file}")
+        name, rooms_file = settings.node.map_file, settings.node.rooms_file
+        self.file = MapFile(Path(name)) if name else MapFile.of_this_run()
+        with ExitStack() as claims:
+            with suppress(OSError):  # A map in a read-only folder can still be driven on. Saving it will say why not.
+                claims.enter_context(self.file.claimed())
+            self.mapper = Mapper(settings.mapper, perceiver, self.file)
+            if rooms_file:
+                self.mapper.set_regions(read_regions(Path(rooms_file).expanduser()))
+            self._claims = claims.pop_all()
+        if name:
+            self.file.keep()
+        if self.file.path.exists():
+            logger.info(f"resumed {len(self.mapper.layout.rooms)} rooms from {self.file.path}")
         else:
-            logger.info(f"the map will be saved to {self.map_file}; give that as node.map_file to resume it")
-        if settings.node.rooms_file:
-            self.mapper.set_regions(read_regions(Path(settings.node.rooms_file).expanduser()))
+            logger.info(f"the map will be saved to {self.file.path}; give that as node.map_file to resume it")
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         return self._worker.submit(job)
@@ -69,18 +79,13 @@ class Session:
 
     def tick(self) -> None:
         """Start whatever background work is due, unless the last is still running."""
-        now = time.monotonic()
-        if self._background is not None and not self._background.done():
-            return
-        if self._unsaved and now >= self._next_autosave:
-            self._background = self.submit(self._autosave)
-        elif (self._posted or self.mapper.stale) and now >= self._next_update:
-            self._background = self.submit(self.update)
+        if self._background is None or self._background.done():
+            self._background = self.submit(self._do_what_is_due)
 
     def close(self, timeout: float | None) -> bool:
         """Save, and return whether the worker has finished. A save that is cut short leaves the last one whole."""
         self.mapper.interrupted.set()
-        saving = self.submit(self._autosave)
+        saving = self.submit(self._finish)
         self._worker.shutdown(wait=False)
         if not wait([saving], timeout).done:
             self._logger.warning(f"the worker is still busy after {timeout} s; the last saved map stands")
@@ -90,47 +95,39 @@ class Session:
 
     def update(self) -> None:
         """Take in what is waiting, solve, and publish. What fails is left in `problems`."""
-        for name in list(self._posted):
+        posted, queued, before = list(self._posted), self.mapper.queued, self.mapper.layout
+        for name in posted:
             with self._reporting(name):
                 self._posted.pop(name)()
-        if self.mapper.stale:
-            self._unsaved = True
-            with self._reporting("solve"):
-                self.mapper.update()
-        self.redraw()
-        pause = self._settings.node.update_period
+        with self._reporting("solve"):
+            self.mapper.update()
+        if changed := posted or self.mapper.layout is not before:
+            self.redraw()
+        pause = self._settings.node.update_period if changed or queued else 0.0
         self._next_update = time.monotonic() + (max(pause, RETRY_PERIOD) if "solve" in self.problems else pause)
 
     def redraw(self) -> None:
         """Publish the last good layout."""
         with self._reporting("drawing"):
-            self.snapshot = self._draw(self.mapper.layout, self.mapper.storey)
+            layout, storey = self.mapper.layout, self.mapper.state.history.storey
+            self.snapshot = Snapshot(layout, storey, *self._drawer.draw(layout, storey))
             self._publish(self.snapshot)
 
     def edit(self, change: Callable[[Mapper], None]) -> None:
         change(self.mapper)
-        self._unsaved = True
         self.redraw()
 
-    def replace_map(self, change: Callable[[Mapper], None]) -> None:
-        """Reset or load. The autosaved map is set aside, since the next autosave would overwrite it."""
-        change(self.mapper)
-        if self.map_file.exists():
-            aside = self.map_file.with_stem(f"{self.map_file.stem}.{time.time():.3f}")
-            self.map_file.rename(aside)
-            self._logger.info(f"the earlier map is now {aside}")
-        self.problems.pop("solve", None)
-        self._unsaved = True
-        self._autosave()
-        self.update()
-        self._plan = None  # The old plan has been wiped, and the new one need not keep its bounds.
+    def reset(self) -> None:
+        self._replaced_map(self.mapper.reset())
+
+    def load(self, path: Path | None) -> None:
+        self._replaced_map(self.mapper.load(path))
+
+    def save(self, path: Path | None) -> None:
+        self._log_copies(self.mapper.save(path))
 
     def set_slam_grid(self, grid: Grid, world_from_grid: Array) -> None:
-        self._slam = grid, world_from_grid
-
-    def save(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self.mapper.save(path)
+        self._drawer.slam = grid, world_from_grid
 
     def write_files(self, folder: Path) -> None:
         self.update()
@@ -138,23 +135,30 @@ class Session:
             raise InputError("no room is mapped yet: the diagnostics say why")
         write_outputs(self.snapshot.layout, self.snapshot.grid, folder)
 
-    def _draw(self, layout: Layout, storey: int) -> Snapshot:
-        settings = self._settings.grid
-        grid = self._plan = rasterise(layout, settings, self._plan, storey)
-        if grid is None:
-            return Snapshot(layout, storey)
-        confirmed = confirmed_walls(layout, grid, settings, storey)
-        keepout = keepout_mask(grid, confirmed, settings)
-        if self._slam is not None:
-            grid = fuse(grid, confirmed, *self._slam, settings, self.snapshot.grid)
-        return Snapshot(layout, storey, grid, keepout)
-
-    def _autosave(self) -> None:
-        self._next_autosave = time.monotonic() + self._settings.node.autosave_period
-        if self._unsaved:
+    def _do_what_is_due(self) -> None:
+        now = time.monotonic()
+        if self.mapper.unsaved and now >= self._next_autosave:
+            self._next_autosave = now + self._settings.node.autosave_period
             with self._reporting("autosave"):
-                self.save(self.map_file)
-                self._unsaved = False
+                self.save(None)
+        if now >= self._next_update:
+            self.update()
+
+    def _finish(self) -> None:
+        with self._claims, self._reporting("autosave"):
+            self._log_copies(self.mapper.close())
+
+    def _replaced_map(self, copies: list[Path]) -> None:
+        self._log_copies(copies)
+        for job in ("solve", "autosave"):
+            self.problems.pop(job, None)
+        self._next_update = 0.0
+        self.redraw()
+        self._drawer.forget_bounds()  # The old plan has been wiped, and the new one need not keep its bounds.
+
+    def _log_copies(self, copies: list[Path]) -> None:
+        for copy in copies:
+            self._logger.info(f"an earlier map is kept as {copy}")
 
     @contextmanager
     def _reporting(self, job: str) -> Iterator[None]:
@@ -166,12 +170,6 @@ class Session:
             self.problems[job] = f"{job} failed: {cause_of(error)}"
         else:
             self.problems.pop(job, None)
-
-
-def _file_of_this_run() -> Path:
-    """A new one each time, since today's map frame need not be the last run's."""
-    ros_home = Path(os.environ.get("ROS_HOME", "~/.ros")).expanduser()
-    return ros_home / "polylayout" / f"{time.strftime('%Y-%m-%d-%H-%M-%S')}-{os.getpid()}.map"
 
 
 def cause_of(error: BaseException) -> str:

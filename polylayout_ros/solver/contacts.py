@@ -9,11 +9,11 @@ from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.priors import THICKEST_WALL
 from polylayout_ros.geometry.raycast import FIRST_WALL
 from polylayout_ros.solver.factors import Contacts
 from polylayout_ros.solver.packing import tensor
 
-THICKEST_WALL = 0.45
 DEEPEST_OVERLAP = 0.6
 SHORTEST_CONTACT = 0.4
 

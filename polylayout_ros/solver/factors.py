@@ -5,11 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from polylayout_ros.geometry.priors import THINNEST_WALL, USUAL_WALL, USUAL_WALL_SIGMA
 from polylayout_ros.geometry.raycast import FIRST_WALL, Rings
 from polylayout_ros.solver.problem import State
 
-THINNEST_WALL = 0.06
-USUAL_WALL, USUAL_WALL_SIGMA = 0.13, 0.08
 OVERLAP_SIGMA = 0.003
 
 

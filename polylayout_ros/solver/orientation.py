@@ -1,52 +1,25 @@
 """Orientation from line segments alone, before there is any polygon (section 3.4 of the paper)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.geometry.raycast import Rings
 from polylayout_ros.perception.evidence import WALL
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Prior
-from polylayout_ros.solver.packing import Groups, Sight, make_table, pack_views, tensor
-from polylayout_ros.solver.problem import State, Views, mount_rotation, place, rotation_from_vector
+from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.observation import Observation
+from polylayout_ros.solver.packing import Groups, make_table, pack_views, tensor
+from polylayout_ros.solver.problem import State, Views, place, rotation_from_vector
 from polylayout_ros.solver.settings import SolverSettings
-from polylayout_ros.solver.step import Problem, lm_step
+from polylayout_ros.solver.step import Problem, checked, lm_step
 
 NETWORK_YAW_SIGMA = np.radians(3)
 CPU = torch.device("cpu")
-
-
-@dataclass(frozen=True, eq=False)
-class Mounts:
-    """Errors of pitch, roll (radians) and height for each of M cameras; every field is (M, 3)."""
-
-    value: Array
-    mean: Array  # What was believed before this solve.
-    weight: Array  # One over the variance of that; infinite for what is held.
-
-    @classmethod
-    def exact(cls) -> "Mounts":
-        return cls(np.zeros((1, 3)), np.zeros((1, 3)), np.full((1, 3), np.inf))
-
-    def prior(self, room_mean: Array, room_weight: Array, device: torch.device) -> Prior:
-        weight = np.where(np.isfinite(self.weight), self.weight, 0)
-        return Prior(*(tensor(values, device) for values in (room_mean, room_weight, self.mean, weight)))
-
-    def true_poses(self, sights: Sequence[Sight]) -> Array:
-        """plan_from_camera (V, 4, 4) with these errors put right."""
-        poses, mounts = (
-            np.reshape([sight.plan_from_camera for sight in sights], (-1, 4, 4)),
-            [sight.mount for sight in sights],
-        )
-        turns = np.array([rigid(turn) for turn in mount_rotation(torch.as_tensor(self.value)).numpy()])
-        poses = poses @ turns[mounts]
-        poses[:, 2, 3] += self.value[mounts, 2]
-        return poses
 
 
 def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prior: Prior | None) -> State:
@@ -63,7 +36,7 @@ def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prio
             views, _no_walls(count, device), table, settings, tensor(np.full((3, 6), 1e-3), device), prior
         )
         state = lm_step(problem, state, scale=0)
-    return state
+    return checked(state)
 
 
 def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> Array:
@@ -86,24 +59,24 @@ def _no_walls(count: int, device: torch.device) -> Rings:
     return Rings(*torch.zeros(2, count, 0, dtype=torch.long, device=device))
 
 
-def view_yaws(sights: Sequence[Sight], mounts: Mounts) -> tuple[Array, Array, Mounts]:
+def view_yaws(observations: Sequence[Observation], mounts: Mounts) -> tuple[Array, Array, Mounts]:
     """Each view's own estimate (V,) of the walls' heading, how much wall it saw (V,), and the mounts' tilt."""
-    votes = np.array([_heading_vote(sight) for sight in sights])
-    yaw, zeros = np.angle(votes) / 4, np.zeros(len(sights))
+    votes = np.array([_heading_vote(observation) for observation in observations])
+    yaw, zeros = np.angle(votes) / 4, np.zeros(len(observations))
     prior = mounts.prior(
         np.stack([yaw, zeros, zeros], 1), np.stack([zeros + NETWORK_YAW_SIGMA**-2, zeros, zeros], 1), CPU
     )
     start = rotation_from_vector(torch.as_tensor(np.stack([zeros, zeros, -yaw], axis=1))).numpy()
-    views = pack_views([[sight] for sight in sights], np.zeros(3), CPU)
+    views = pack_views([[observation] for observation in observations], np.zeros(3), CPU)
     state = align(views, start, mounts, np.geomspace(0.01, 0.002, 5), prior)
     yaw = torch.atan2(state.room_from_plan[:, 0, 1], state.room_from_plan[:, 0, 0]).numpy()
     return yaw, np.abs(votes), replace(mounts, value=state.mounts.double().numpy())
 
 
-def _heading_vote(sight: Sight) -> complex:
+def _heading_vote(observation: Observation) -> complex:
     """Four times the heading of the walls in view, as a complex number whose size is the confidence."""
-    scan = sight.evidence.scan
-    x, y, _ = sight.plan_from_camera[:3, :3] @ scan.normal.T
+    scan = observation.evidence.scan
+    x, y, _ = observation.plan_from_camera[:3, :3] @ scan.normal.T
     return complex(np.mean((x + 1j * y) ** 4 * (scan.precision[WALL] > 0)))
 
 

@@ -1,7 +1,7 @@
 """From records to the solver's tensors, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,22 +11,9 @@ from torch.nn import functional
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.perception.evidence import COLUMNS, Evidence
+from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.problem import Views
 from polylayout_ros.solver.step import HELD, Table
-
-
-@dataclass(frozen=True, eq=False)
-class Sight:
-    """One keyframe's view of one room."""
-
-    evidence: Evidence
-    plan_from_camera: Array  # (4, 4) as reported, before any correction of the mount.
-    columns: Array = field(
-        default_factory=lambda: np.ones(COLUMNS, bool)
-    )  # (C,) which slices of the scan end in this room.
-    mount: int = 0
-    inside: bool = True  # False for a camera that looks in through a door.
 
 
 @dataclass(frozen=True)
@@ -42,36 +29,38 @@ def tensor(values: ArrayLike, device: torch.device) -> Tensor:
     return torch.as_tensor(np.array(values), dtype=torch.float32, device=device)
 
 
-def pack_views(sights: Sequence[Sequence[Sight]], pivot: Array, device: torch.device, with_maps: bool = False) -> Views:
-    """`sights` has a list for each room."""
-    flat = [sight for room in sights for sight in room]
-    evidence = [sight.evidence for sight in flat]
-    poses = np.array([sight.plan_from_camera for sight in flat])
+def pack_views(
+    observations: Sequence[Sequence[Observation]], pivot: Array, device: torch.device, with_maps: bool = False
+) -> Views:
+    """`observations` has a list for each room."""
+    flat = [observation for room in observations for observation in room]
+    evidence = [observation.evidence for observation in flat]
+    poses = np.array([observation.plan_from_camera for observation in flat])
     longest = max(len(item.segments) for item in evidence)
     return Views(
-        room=torch.tensor([index for index, room in enumerate(sights) for _ in room], device=device),
-        mount=torch.tensor([sight.mount for sight in flat], device=device),
+        room=torch.tensor([index for index, room in enumerate(observations) for _ in room], device=device),
+        mount=torch.tensor([observation.mount for observation in flat], device=device),
         plan_from_camera=tensor(poses[:, :3, :3], device),
         centre=tensor(poses[:, :3, 3] - pivot, device),
         intrinsics=tensor([item.intrinsics for item in evidence], device),
         segments=tensor([_padded(item.segments, longest) for item in evidence], device),
         rays=tensor([item.scan.rays for item in evidence], device),
         log_distance=tensor([item.scan.log_distance for item in evidence], device),
-        precision=tensor([sight.evidence.scan.precision * sight.columns for sight in flat], device),
+        precision=tensor([observation.evidence.scan.precision * observation.columns for observation in flat], device),
         normal=tensor([item.scan.normal for item in evidence], device),
         maps=_pack_maps(flat, device) if with_maps else (),
     )
 
 
-def _pack_maps(sights: Sequence[Sight], device: torch.device) -> tuple[Tensor, ...]:
+def _pack_maps(observations: Sequence[Observation], device: torch.device) -> tuple[Tensor, ...]:
     # Positions in a map run from 0 to 1, so those of a differently shaped camera can be stretched to fit.
-    size_of = next((sight.evidence.maps for sight in sights if sight.evidence.maps), ())
+    size_of = next((observation.evidence.maps for observation in observations if observation.evidence.maps), ())
     stacks = []
     for scale, model in enumerate(size_of):
-        stack = torch.zeros(len(sights), *model.shape, device=device)
-        for index, sight in enumerate(sights):
-            if sight.inside and sight.evidence.maps:  # The maps describe the room that the camera is in.
-                own = torch.tensor(sight.evidence.maps[scale], device=device)[None].float()
+        stack = torch.zeros(len(observations), *model.shape, device=device)
+        for index, observation in enumerate(observations):
+            if observation.inside and observation.evidence.maps:  # The maps describe the room that the camera is in.
+                own = torch.tensor(observation.evidence.maps[scale], device=device)[None].float()
                 stack[index] = own if own.shape[1:] == model.shape else functional.interpolate(own, model.shape[1:])
         stacks.append(stack)
     return tuple(stacks)

@@ -1,7 +1,7 @@
 """The tensors that a solve works on.
 
 Shapes: R rooms, W walls a room (padded), V views, M camera mounts, C scan columns, N residuals a view. A view is one
-keyframe's sight of one room. Positions are taken from a pivot among the cameras, about which the rooms turn.
+keyframe's observation of one room. Positions are taken from a pivot among the cameras, about which the rooms turn.
 """
 
 from dataclasses import dataclass

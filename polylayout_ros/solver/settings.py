@@ -14,14 +14,14 @@ class SolverSettings(SettingsGroup):
     sharing: Literal["none", "orientation", "heights", "auto"] = "auto"
     """What rooms have in common. `heights` adds floor and ceiling; `auto` shares whatever agrees."""
 
-    steps: int = Field(4, ge=1, le=100)
+    steps: int = Field(4, ge=0, le=100)
     """The most Levenberg-Marquardt steps at each of the three scales."""
 
     damping: float = Field(1e-3, ge=0)
     """Levenberg-Marquardt's lambda; 0 takes the values learned with the network."""
 
     evidence_weight: float = Field(0.15, ge=0)
-    """Weight of each slice of the network's scan; under 1, since neighbouring slices err together."""
+    """Weight of each column of the network's scan; under 1, since neighbouring columns err together."""
 
     feature_weight: float = Field(0.0, ge=0)
     """Weight of the featuremetric cost."""

@@ -1,7 +1,7 @@
 """Which rooms have an orientation, a floor or a ceiling in common (section 3.6 of the paper)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,8 +18,9 @@ AGREEING_SIGMAS = 2.0
 @dataclass(frozen=True, eq=False)
 class SolvedRoom:
     prism: Prism
-    information: Array  # (3,) what this room's own views say of each of SHARED: one over the variance.
     wall_sigma: Array  # (W,) metres.
+    # (3,) what this room's own views have told the solver of each of SHARED: one over the variance.
+    information: Array = field(default_factory=lambda: np.zeros(3))
 
 
 def shared_values(rooms: Sequence[Prism]) -> Array:

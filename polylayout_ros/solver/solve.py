@@ -12,12 +12,14 @@ from polylayout_ros.geometry.raycast import Rings
 from polylayout_ros.solver import sharing, topology
 from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples, draw_samples
-from polylayout_ros.solver.orientation import CPU, Mounts
-from polylayout_ros.solver.packing import Groups, Sight, make_table, pack_offsets, pack_views, tensor, unpack_rooms
+from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.observation import Observation
+from polylayout_ros.solver.orientation import CPU
+from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor, unpack_rooms
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.sharing import SolvedRoom
-from polylayout_ros.solver.step import SCALES, Linearised, Problem, linearise, lm_step
+from polylayout_ros.solver.step import SCALES, Linearised, Problem, checked, linearise, lm_step
 from polylayout_ros.solver.uncertainty import own_information, wall_sigmas
 
 CONVERGED = 0.003  # Metres a step.
@@ -36,10 +38,12 @@ class Context:
 
 @torch.inference_mode()
 def solve(
-    starts: Sequence[Prism], sights: Sequence[Sequence[Sight]], settings: SolverSettings, context: Context
+    starts: Sequence[Prism], observations: Sequence[Sequence[Observation]], settings: SolverSettings, context: Context
 ) -> tuple[list[SolvedRoom], Mounts]:
-    """Refine level rooms, each with its own sights. Rooms that are to share an orientation must start with it."""
-    joint = _Joint(starts, sights, settings, context)
+    """Refine level rooms, each with its own observations. Rooms that are to share an orientation must start with it."""
+    if not starts:
+        return [], context.mounts
+    joint = _Joint(starts, observations, settings, context)
     for scale in range(SCALES):
         joint.share(scale)
         samples = joint.samples(scale)
@@ -55,18 +59,22 @@ class _Joint:
     """The rooms under way, in a frame whose origin is among the cameras."""
 
     def __init__(
-        self, starts: Sequence[Prism], sights: Sequence[Sequence[Sight]], settings: SolverSettings, context: Context
+        self,
+        starts: Sequence[Prism],
+        observations: Sequence[Sequence[Observation]],
+        settings: SolverSettings,
+        context: Context,
     ) -> None:
         self.settings, self.context, self.device = settings, context, context.device
-        centres = [np.array([sight.plan_from_camera[:3, 3] for sight in room]) for room in sights]
+        centres = [np.array([observation.plan_from_camera[:3, 3] for observation in room]) for room in observations]
         self.pivot = np.concatenate(centres).mean(0) * [1, 1, 0]
         self.cameras = [
-            (centre - self.pivot)[[sight.inside for sight in room]]
-            for centre, room in zip(centres, sights, strict=True)
+            (centre - self.pivot)[[observation.inside for observation in room]]
+            for centre, room in zip(centres, observations, strict=True)
         ]
         self.rooms = [room.moved(-self.pivot) for room in starts]
         self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
-        self.views = pack_views(sights, self.pivot, self.device, settings.reads_maps)
+        self.views = pack_views(observations, self.pivot, self.device, settings.reads_maps)
         self.mounts = tensor(context.mounts.value, self.device)
         self.log_scale = torch.zeros(len(self.views.room), device=self.device)
         damping = np.full((SCALES, 6), settings.damping) if settings.damping else context.learned_damping
@@ -104,7 +112,7 @@ class _Joint:
     def step(self, scale: int, samples: Samples | None) -> float:
         """Returns how far the plane that moved most went, in metres."""
         problem, start = self._packed()
-        state = lm_step(problem, start, scale, samples)
+        state = checked(lm_step(problem, start, scale, samples))
         self.mounts, self.log_scale = state.mounts, state.log_scale
         moved = unpack_rooms(state.room_from_plan, state.offsets, self.rooms)
         rooms = [
@@ -129,7 +137,7 @@ class _Joint:
     def result(self, samples: Samples | None) -> tuple[list[SolvedRoom], Mounts]:
         problem, system = self._linearised(SCALES - 1, samples)
         solved = [
-            SolvedRoom(room.moved(self.pivot), information, sigma[: sum(map(len, room.outline))])
+            SolvedRoom(room.moved(self.pivot), sigma[: sum(map(len, room.outline))], information)
             for room, information, sigma in zip(
                 self.rooms, own_information(problem, system), wall_sigmas(problem, system), strict=True
             )

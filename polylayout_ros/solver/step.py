@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from polylayout_ros.geometry.raycast import Rings
+from polylayout_ros.perception.evidence import LOG_SCALE_SIGMA
 from polylayout_ros.solver.costs.edges import edge_cost
 from polylayout_ros.solver.costs.evidence import evidence_cost
 from polylayout_ros.solver.costs.features import Samples, feature_cost
@@ -22,7 +23,6 @@ from polylayout_ros.solver.settings import SolverSettings
 
 SCALES = 3
 EVIDENCE_TOLERANCE = (4.0, 2.5, 1.5)  # Standard deviations, coarse to fine.
-LOG_SCALE_SIGMA = 0.2
 HELD = 0  # The column of every parameter that does not move.
 
 
@@ -64,7 +64,7 @@ def lm_step(problem: Problem, state: State, scale: int, samples: Samples | None 
     )
     damped = system.hessian + torch.diag((damping * system.hessian.diagonal()).clamp_min(1e-6))
     step = -torch.linalg.solve_ex(damped[1:, 1:], system.gradient[1:]).result
-    step = torch.nn.functional.pad(step.nan_to_num(0, 0, 0), (1, 0)).to(state.offsets.dtype)
+    step = torch.nn.functional.pad(step, (1, 0)).to(state.offsets.dtype)
 
     # Unlike the paper's, this squash has unit slope at zero: with little damping, doubled steps would never settle.
     turn, shift = step[table.rooms[:, :3]], step[table.rooms[:, 3:]]
@@ -76,6 +76,13 @@ def lm_step(problem: Problem, state: State, scale: int, samples: Samples | None 
         state.mounts + step[table.mounts],
         state.log_scale + (system.scale_step[:, :-1] * taken).sum(1) + system.scale_step[:, -1],
     )
+
+
+def checked(state: State) -> State:
+    """Apart from the step, since it waits for the device."""
+    if not all(part.isfinite().all() for part in state):
+        raise FloatingPointError("a step of the solver is not finite")
+    return state
 
 
 def linearise(problem: Problem, state: State, scale: int, samples: Samples | None = None) -> Linearised:

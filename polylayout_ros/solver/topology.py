@@ -8,8 +8,8 @@ import shapely
 from polylayout_ros.geometry import manhattan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Outline, Prism
+from polylayout_ros.geometry.priors import LOWEST_CEILING
 
-LOWEST_CEILING = 1.8  # Anything lower is the underside of furniture.
 CAMERA_MARGIN = 0.1
 SETTLED_STEP = 0.05
 SPLIT_LENGTH = 1.0

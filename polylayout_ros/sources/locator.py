@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.poses import inverse, rigid
+from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, inverse
 from polylayout_ros.sources.drops import Unusable
 from polylayout_ros.sources.settings import SourceSettings
 from polylayout_ros.sources.tf_buffer import TfBuffer
 
 MAX_REACH_M = 1000.0  # From the first pose. The map's own origin may be anywhere, as with UTM.
-BODY_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 @dataclass(frozen=True, eq=False)

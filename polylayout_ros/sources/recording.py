@@ -31,6 +31,23 @@ class Recording:
     notes: dict[str, str] = field(default_factory=dict)
 
 
+def open_source(path: Path, settings: SourceSettings, rooms: Path | str | None = None) -> Recording | Path:
+    """A recording; or, for a saved map, its path."""
+    if not _is_saved_map(path):
+        return open_recording(path, settings, rooms)
+    if rooms is not None:
+        raise InputError(f"{path} is a saved map, which has its rooms already: room labels are for a recording")
+    return path
+
+
+def _is_saved_map(path: Path) -> bool:
+    """The node saves under any name, but no recording is a zip of arrays."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".map" or b"format.npy" in file.read(40)
+
+
 def open_recording(path: Path | str, settings: SourceSettings, rooms: Path | str | None = None) -> Recording:
     """Open a bag or a photo set. `rooms` is a file of labels, by default the folder's rooms.json."""
     path = Path(path)

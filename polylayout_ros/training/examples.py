@@ -83,20 +83,20 @@ def _labelled_images(folder: Path, recipe: Recipe) -> dict[str, Tensor]:
     for frame in open_scene(folder, SourceSettings()).frames:
         if (room := room_of(rooms, frame.world_from_camera)) is None:
             continue
-        picture = prepare(frame, NetworkSettings(tokens=recipe.tokens))
-        size = [8 * side // PATCH for side in picture.pixels.shape[1::-1]]
+        prepared = prepare(frame, NetworkSettings(tokens=recipe.tokens))
+        size = [8 * side // PATCH for side in prepared.pixels.shape[1::-1]]
         seen_file = (folder / "seen" / frame.name).with_suffix(".png")
         seen = cv2.imread(str(seen_file), cv2.IMREAD_GRAYSCALE) if seen_file.exists() else None
         seen = np.full((1, 1), UNKNOWN, np.uint8) if seen is None else seen
         seen = cv2.resize(seen, size, interpolation=cv2.INTER_NEAREST_EXACT)
         labels = label_image(
-            rooms, doors, room, picture.world_from_camera, picture.intrinsics, seen, recipe.through_share
+            rooms, doors, room, prepared.world_from_camera, prepared.intrinsics, seen, recipe.through_share
         )
         examples.append(
             {
-                "images": torch.tensor(picture.pixels),
-                "world_from_camera": torch.tensor(picture.world_from_camera).float(),
-                "intrinsics": torch.tensor(picture.intrinsics).float(),
+                "images": torch.tensor(prepared.pixels),
+                "world_from_camera": torch.tensor(prepared.world_from_camera).float(),
+                "intrinsics": torch.tensor(prepared.intrinsics).float(),
                 "room": torch.tensor(list(rooms).index(room)),
                 **labels._asdict(),
             }

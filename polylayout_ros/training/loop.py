@@ -14,10 +14,10 @@ from torch import Tensor, distributed
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.perception.weights import save_weights
-from polylayout_ros.training.course import Course, Job
-from polylayout_ros.training.layout_course import LayoutCourse
-from polylayout_ros.training.panorama_course import PanoramaCourse
+from polylayout_ros.training.layout_task import LayoutTask
+from polylayout_ros.training.panorama_task import PanoramaTask
 from polylayout_ros.training.recipes import Stage
+from polylayout_ros.training.task import Job, Task
 
 CHECKPOINT = "checkpoint.pt"
 CHECKPOINT_EVERY = 100
@@ -34,13 +34,13 @@ def train(job: Job) -> Path | None:
 def _run_stages(job: Job, rank: int) -> Path | None:
     deadline = time.monotonic() + job.seconds
     torch.manual_seed(0)
-    course: Course = PanoramaCourse(job) if job.recipe.is_for_panoramas else LayoutCourse(job)
-    checkpoint = _read_checkpoint(job, course)
+    task: Task = PanoramaTask(job) if job.recipe.is_for_panoramas else LayoutTask(job)
+    checkpoint = _read_checkpoint(job, task)
     for number, stage in enumerate(job.recipe.stages):
         first = checkpoint["step"] if number == checkpoint["stage"] else 0
         if number < checkpoint["stage"] or first == stage.steps:
             continue
-        lesson, optimisers = course.lesson(stage), _optimisers(course, stage)
+        loss, optimisers = task.loss(stage), _optimisers(task, stage)
         if first:
             for name, optimiser in optimisers.items():
                 optimiser.load_state_dict(checkpoint[name])
@@ -48,16 +48,16 @@ def _run_stages(job: Job, rank: int) -> Path | None:
         for step in range(first, stage.steps):
             random = np.random.default_rng([number, step, rank])
             torch.manual_seed(int(random.integers(2**31)))
-            history.append(_step(optimisers, lesson(random), stage, step))
+            history.append(_step(optimisers, loss(random), stage, step))
             out_of_time = bool(_mean_over_processes(torch.tensor(float(time.monotonic() > deadline))))
             if rank == 0 and (out_of_time or (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == stage.steps):
-                _write_checkpoint(job, course, optimisers, number, step + 1)
+                _write_checkpoint(job, task, optimisers, number, step + 1)
                 means = ", ".join(f"{name} {np.mean([row[name] for row in history]):.4f}" for name in history[0])
                 job.report(f"stage {number + 1}, step {step + 1} of {stage.steps}: {means}")
                 history = []
             if out_of_time:
                 return None
-    return job.out / course.file_name
+    return job.out / task.file_name
 
 
 def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step: int) -> dict[str, float]:
@@ -78,14 +78,14 @@ def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step:
     return {name: value.item() for name, value in losses.items()}
 
 
-def _optimisers(course: Course, stage: Stage) -> Optimisers:
-    peaks = course.peak_rates(stage)
+def _optimisers(task: Task, stage: Stage) -> Optimisers:
+    peaks = task.peak_rates(stage)
     groups: dict[str, list[Tensor]] = {}
     matrices: list[Tensor] = []
-    for name, parameter in course.parameters.items():
+    for name, parameter in task.parameters.items():
         part = next(part for part in peaks if name.startswith(part))
         if parameter.requires_grad_(peaks[part] > 0).requires_grad:
-            is_matrix = course.uses_muon and parameter.ndim == 2 and min(parameter.shape) >= 32
+            is_matrix = task.uses_muon and parameter.ndim == 2 and min(parameter.shape) >= 32
             (matrices if is_matrix else groups.setdefault(part, [])).append(parameter)
     rates = [{"params": parameters, "peak": peaks[part]} for part, parameters in groups.items()]
     optimisers: Optimisers = {"optimiser": torch.optim.AdamW(rates, betas=(0.9, 0.98), weight_decay=0.02, fused=True)}
@@ -118,7 +118,7 @@ def _mean_over_processes(values: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _read_checkpoint(job: Job, course: Course) -> dict:
+def _read_checkpoint(job: Job, task: Task) -> dict:
     path = job.out / CHECKPOINT
     if not path.exists():
         return {"stage": 0, "step": 0}
@@ -126,14 +126,14 @@ def _read_checkpoint(job: Job, course: Course) -> dict:
     begun = slice(checkpoint["stage"] + 1)
     if checkpoint["stages"][begun] != job.recipe.model_dump()["stages"][begun]:
         raise InputError(f"{path} is from another recipe: choose another --out, or remove it to start again")
-    for name, parameter in course.parameters.items():
+    for name, parameter in task.parameters.items():
         parameter.copy_(checkpoint["parameters"][name])
     return checkpoint
 
 
-def _write_checkpoint(job: Job, course: Course, optimisers: Optimisers, stage: int, step: int) -> None:
+def _write_checkpoint(job: Job, task: Task, optimisers: Optimisers, stage: int, step: int) -> None:
     buffer = io.BytesIO()
-    state = {"parameters": course.parameters, **{name: own.state_dict() for name, own in optimisers.items()}}
+    state = {"parameters": task.parameters, **{name: own.state_dict() for name, own in optimisers.items()}}
     torch.save({"stages": job.recipe.model_dump()["stages"], "stage": stage, "step": step, **state}, buffer)
     write_atomically(job.out / CHECKPOINT, buffer.getvalue())
-    save_weights(course.parameters, job.out / course.file_name)
+    save_weights(task.parameters, job.out / task.file_name)

@@ -6,9 +6,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from polylayout_ros.geometry.sightlines import NO_WALL, Walls
-from polylayout_ros.panorama.chaining import SAME_ROOM, SLOTS
-from polylayout_ros.panorama.columns import MATCH_BIAS, Columns
-from polylayout_ros.panorama.matching import Pose
+from polylayout_ros.panorama.networks.columns import MATCH_BIAS, Columns
+from polylayout_ros.panorama.networks.matching import Pose
+from polylayout_ros.panorama.networks.mois import SAME_ROOM, SLOTS
 from polylayout_ros.panorama.strips import BOTTOM, ROWS, TOP
 from polylayout_ros.training.tours import ColumnLabels
 

@@ -17,7 +17,7 @@ from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, yaw_rotation
 from polylayout_ros.geometry.sightlines import COLUMNS, Sightlines, Walls
-from polylayout_ros.panorama.matching import Pose
+from polylayout_ros.panorama.networks.matching import Pose
 from polylayout_ros.panorama.sphere import WIDTH, nearest_alignment
 from polylayout_ros.panorama.strips import LEFT, Strip, unroll
 from polylayout_ros.perception.perceiver import Perceiver

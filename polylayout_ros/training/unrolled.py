@@ -9,7 +9,8 @@ from torch import Tensor
 
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
-from polylayout_ros.perception.network import STRUCTURE, Prediction
+from polylayout_ros.perception.evidence import STRUCTURE
+from polylayout_ros.perception.network import Prediction
 from polylayout_ros.solver import topology
 from polylayout_ros.solver.costs.features import choose_partners, draw_samples, pixel_rays, warp
 from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, tensor
@@ -60,6 +61,8 @@ def solver_loss(
         position = warp(place(views, rings, state), views.intrinsics, rays, partners).seen.position
         squared = ((position.clamp(-1, 2) - truth.position) * size_px).square().sum(-1)
         loss = (2 * ((1 + squared / 4).sqrt() - 1) * valid).sum() / valid.sum().clamp_min(1)
+        if not loss.isfinite():  # A step has diverged; the scales before it still count.
+            break
         total = total + loss.clamp_max(WORST_LOSS) / SCALES
         if scale < len(GATES_PX) and loss > GATES_PX[scale]:
             break

@@ -11,6 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from rosbags.rosbag2 import Reader, Writer
+from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
 from polylayout_ros import map_scene
@@ -20,11 +22,13 @@ from polylayout_ros.evaluation.scores import score, summarise
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.mapping.mapper import Mapper
-from polylayout_ros.mapping.scene import map_recording
 from polylayout_ros.mapping.settings import Settings, read_settings
+from polylayout_ros.offline.recordings import map_recording, mapper_for
+from polylayout_ros.offline.scene import map_source
 from polylayout_ros.sources.recording import open_recording
 
 ROOT = Path(__file__).parents[2]
+STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
 @pytest.fixture
@@ -67,7 +71,8 @@ def in_another_world(scene, world_from_true, unit=1.0, **settings):
         replace(frame, world_from_camera=rigid(pose[:3, :3], pose[:3, 3] / unit))
         for frame, pose in zip(recording.frames, poses, strict=True)
     ]
-    layout = map_recording(replace(recording, frames=frames), Mapper(settings)).layout
+    recording = replace(recording, frames=frames)
+    layout = map_recording(recording, mapper_for(recording, settings)).layout
     true_from_world = np.linalg.inv(world_from_true) @ np.diag([unit, unit, unit, 1])
     return replace(layout, world_from_plan=true_from_world @ layout.world_from_plan)
 
@@ -105,11 +110,13 @@ def test_a_model_with_no_scale_is_refused_until_a_height_is_given(photo_scene):
 
 
 def test_eval_scores_a_scene_and_its_ablations(polylayout, photo_scene, tmp_path):
-    (tmp_path / "rows.yaml").write_text("one step: {steps: 1, edge_weight: 1}\n")
+    (tmp_path / "rows.yaml").write_text("one step: {steps: 1, edge_weight: 1}\nno step: none.yaml\n")
+    (tmp_path / "none.yaml").write_text("solver: {steps: 0}\n")
     printed = polylayout("eval", photo_scene, "--floor-z", 0, "--out", tmp_path, "--ablations", tmp_path / "rows.yaml")
     means = json.loads((tmp_path / "scores.json").read_text())["means"]
     assert means["default"]["paper_iou"] > 95
     assert means["one step"]["paper_iou"] != means["default"]["paper_iou"]
+    assert means["no step"]["paper_iou"] not in (means["default"]["paper_iou"], means["one step"]["paper_iou"])
     assert "| one step |" in printed
     assert f"{means['default']['iou']:.2f}" in polylayout("eval", photo_scene, "--layouts", tmp_path)
 
@@ -146,6 +153,73 @@ def test_the_nodes_parameter_file_and_dotted_keys_are_read(tmp_path):
     (tmp_path / "dotted.yaml").write_text("solver.steps: 7\nsolver:\n  split: true\n")
     solver = read_settings(tmp_path / "dotted.yaml").solver
     assert (solver.steps, solver.split) == (7, True)
+
+
+@pytest.fixture(scope="module")
+def two_days(tmp_path_factory):
+    """Two bags: the first part of the demo drive, and all of it."""
+    folder = tmp_path_factory.mktemp("days")
+    with Reader(ROOT / "demo/drive/bag") as reader:
+        for name, share in {"monday": 0.3, "tuesday": 1}.items():
+            with Writer(folder / name, version=9) as writer:
+                links = {c.id: writer.add_connection(c.topic, c.msgtype, typestore=STORE) for c in reader.connections}
+                for link, stamp, data in reader.messages():
+                    if "image" not in link.topic or stamp - reader.start_time <= share * reader.duration:
+                        writer.write(links[link.id], stamp, data)
+    return folder
+
+
+def test_a_saved_map_gives_its_files_again_and_a_second_bag_extends_it(polylayout, two_days, tmp_path):
+    home = tmp_path / "home.map"
+    polylayout("map", two_days / "monday", "--out", tmp_path / "monday", "--save", home)
+    polylayout("map", home, "--out", tmp_path / "again")
+    for name in ("layout.json", "map.pgm", "map.yaml"):
+        assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "monday" / name).read_bytes()
+    assert len(map_scene(home).rooms) < 3
+
+    assert f"Wrote {home}" in polylayout("map", two_days / "tuesday", "--resume", home, "--save", home)
+    result = scores(map_scene(home), ROOT / "demo/drive")
+    assert result["iou"] > 90
+    assert (result["room_f1"], result["false_openings"]) == (100, 0)
+    assert {path.name for path in tmp_path.iterdir()} == {"home.map", "monday", "again"}
+
+
+def test_a_recording_in_another_frame_is_refused_and_the_saved_map_is_kept(photo_scene, tmp_path):
+    home, settings = tmp_path / "home.map", Settings(floor_z=0)
+    map_scene(photo_scene, 0, save=home)
+    content, recording = home.read_bytes(), open_recording(photo_scene, settings.source)
+    for shift in (1, 8):
+        moved = [
+            replace(f, world_from_camera=rigid(np.eye(3), [shift, 0, 0]) @ f.world_from_camera)
+            for f in recording.frames
+        ]
+        with pytest.raises(InputError, match="saved map"):
+            map_source(replace(recording, frames=moved), settings, save=home, resume=home)
+    assert home.read_bytes() == content
+
+
+def test_a_scaled_photo_set_is_saved_with_its_frame_and_no_robot_resumes_it(polylayout, photo_scene, tmp_path):
+    layout = map_scene(photo_scene, ceiling_height=5.2, save=tmp_path / "big.map")
+    for again in (map_scene(tmp_path / "big.map"), map_scene(photo_scene, resume=tmp_path / "big.map")):
+        assert again.world_from_plan == pytest.approx(layout.world_from_plan)
+        assert again.rooms["1"].shape.area == pytest.approx(80, rel=0.06)
+    error = polylayout("map", ROOT / "demo/drive/bag", "--resume", tmp_path / "big.map", "--out", tmp_path)
+    assert "levelled or scaled" in error
+
+
+def test_mistakes_with_saved_maps_get_one_line_and_cost_no_file(polylayout, photo_scene, tmp_path):
+    notes, saved = tmp_path / "notes.map", ROOT / "test/mapping/saved/format_1_demo.map"
+    notes.write_text("not a map")
+    for arguments, cause in [
+        ([photo_scene], "give --out DIR"),
+        ([photo_scene, "--save", notes], "is not a saved map"),
+        ([photo_scene, "--resume", tmp_path / "missing.map", "--out", tmp_path], "No such file"),
+        ([notes, "--out", tmp_path], "is not a saved map"),
+        ([saved, "--resume", saved, "--out", tmp_path], "cannot extend another"),
+        ([saved, "--rooms", notes, "--out", tmp_path], "has its rooms already"),
+    ]:
+        assert cause in polylayout("map", *arguments)
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(notes, "not a map")]
 
 
 def test_help_imports_nothing_heavy():

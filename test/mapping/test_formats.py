@@ -11,8 +11,9 @@ import pytest
 from ideal_world import IdealMapper, spin, two_rooms
 
 from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.schema import FORMAT
-from polylayout_ros.mapping.storage import encode_map, read_map
+from polylayout_ros.mapping.storage import encode_map
 
 SAVED = Path(__file__).with_name("saved")
 MAPS = sorted(SAVED.glob("*.map"))
@@ -25,7 +26,7 @@ def test_there_is_a_map_of_each_format():
 
 @each_map
 def test_a_released_map_opens_whole(path):
-    mapper, state = IdealMapper(two_rooms()), read_map(path)
+    mapper, state = IdealMapper(two_rooms()), MapFile(path).read()
     mapper.load(path)
     layout, then = mapper.layout, read_layout(SAVED / f"{path.stem.split('_', 2)[2]}.json")
     assert layout.rooms.keys() == then.rooms.keys()
@@ -46,9 +47,9 @@ def test_a_released_map_opens_whole(path):
 
 @each_map
 def test_saving_and_opening_again_changes_nothing(path, tmp_path):
-    content = encode_map(read_map(path))
+    content = encode_map(MapFile(path).read())
     (tmp_path / "again.map").write_bytes(content)
-    assert encode_map(read_map(tmp_path / "again.map")) == content
+    assert encode_map(MapFile(tmp_path / "again.map").read()) == content
 
 
 def test_a_released_map_can_be_extended():

@@ -1,10 +1,4 @@
-"""What a robot that runs all day meets: standing still, laps, stairs, loop closures and restarts."""
-
-import io
-import os
-import signal
-import time
-import zipfile
+"""What a robot that runs all day meets: standing still, laps, stairs, loop closures and bad poses."""
 
 import numpy as np
 import pytest
@@ -14,6 +8,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import inverse
 from polylayout_ros.mapping import mapper as mapper_module
+from polylayout_ros.mapping.storage import encode_map
 
 THERE_AND_BACK = TOUR + line((6, 1.5), (2, 1.5)) + spin(2, 1.5)
 
@@ -27,11 +22,10 @@ def worst_wall_error(layout, truth):
 
 def test_a_parked_robot_costs_one_keyframe_and_no_solves():
     noise = np.random.default_rng(0).normal([2, 1.5, 0], 1e-3, (10_000, 3))
-    mapper = IdealMapper(two_rooms()).drive(noise[:1])
-    mapper.update()
-    mapper.drive(noise)
+    mapper = IdealMapper(two_rooms()).drive(noise[:3])
+    layout = mapper.update()
+    assert mapper.drive(noise).update() is layout
     assert mapper.stats.keyframes == 1
-    assert not mapper.stale
 
 
 def test_keyframes_are_capped_and_still_cover_every_wall():
@@ -41,7 +35,7 @@ def test_keyframes_are_capped_and_still_cover_every_wall():
         layout = mapper.drive(spin(*spot)).update()
     assert mapper.stats.keyframes == 12
     assert all(wall.seen > 0.8 for wall in layout.rooms["1"].quality)
-    assert mapper.drive(spin(1, 1)).waiting == (0, 0)
+    assert mapper.drive(spin(1, 1)).queued == 0
 
 
 def test_laps_do_not_lengthen_the_path():
@@ -55,7 +49,7 @@ def test_a_full_queue_drops_and_counts_and_the_view_is_taken_later():
     mapper = IdealMapper(two_rooms(), keyframes={"queue": 4}).drive(spin(2, 1.5))
     assert mapper.stats.drops == {"busy": 8}
     mapper.update()
-    assert mapper.drive(spin(2, 1.5)).waiting[0] == 4
+    assert mapper.drive(spin(2, 1.5)).queued == 4
 
 
 def test_a_failed_solve_keeps_the_last_layout_and_the_keyframes(monkeypatch):
@@ -65,7 +59,7 @@ def test_a_failed_solve_keeps_the_last_layout_and_the_keyframes(monkeypatch):
     mapper = IdealMapper(two_rooms()).drive(spin(2, 1.5))
     before = mapper.update()
     with monkeypatch.context() as patch:
-        patch.setattr(mapper_module, "update_rooms", out_of_memory)
+        patch.setattr(mapper_module, "update_unsolved", out_of_memory)
         with pytest.raises(RuntimeError):
             mapper.drive(TOUR).update()
     assert mapper.layout is before
@@ -116,7 +110,7 @@ def test_keyframes_and_the_path_follow_a_corrected_trajectory():
     mapper, _ = drifted()
     stamps = 0.5 * np.arange(1, len(THERE_AND_BACK) + 1)
     poses = np.array([base_pose(*pose) for pose in THERE_AND_BACK])
-    with pytest.raises(InputError, match="repeats its stamps"):
+    with pytest.raises(InputError, match="share a stamp"):
         mapper.correct_trajectory(0 * stamps, poses)
     mapper.correct_trajectory(stamps[::3], poses[::3])
     layout = mapper.update()
@@ -136,77 +130,33 @@ def test_a_map_frame_that_moves_as_a_whole_takes_the_rooms_with_it():
     assert centres == pytest.approx([(shift @ [x, 1.5, 0, 1])[0] for x in (2, 6.12)], abs=0.05)
 
 
-@pytest.fixture
-def saved(tmp_path):
-    mapper = IdealMapper(two_rooms()).drive(TOUR[:20])
+def test_a_jump_that_a_corrected_path_has_foretold_is_not_shared_out_again():
+    mapper = IdealMapper(two_rooms()).drive(TOUR, None, np.eye(4))
     mapper.update()
-    mapper.rename("1", "Küche <&>")
-    mapper.save(tmp_path / "map.npz")
-    return mapper, tmp_path / "map.npz"
+    shift = base_pose(1, 0, 0)
+    mapper.correct_trajectory(0.5 * np.arange(1, len(TOUR) + 1), shift @ np.array([base_pose(*pose) for pose in TOUR]))
+    layout = mapper.drive(TOUR[-1:] * 3, shift, shift).update()
+    assert sorted(room.shape.centroid.x for room in layout.rooms.values()) == pytest.approx([3, 7.12], abs=0.05)
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does(saved):
-    unbroken, path = saved
-    resumed = IdealMapper(two_rooms())
-    resumed.load(path)
-    assert np.array_equal(resumed.layout.rooms["1"].polygon, unbroken.layout.rooms["1"].polygon)
-    ends = [mapper.drive(spin(3.4, 1.5) + TOUR[19:]).update() for mapper in (unbroken, resumed)]
-    assert worst_wall_error(*ends) < 0.02
-    assert ends[1].rooms["1"].name == "Küche <&>"
-    assert len(ends[1].doors) == 1
+def test_a_robot_that_is_carried_to_another_room_and_stays_loses_no_frame():
+    mapper = IdealMapper(two_rooms()).drive(spin(1, 1.5) + spin(7, 1.5))
+    assert worst_wall_error(mapper.update(), two_rooms()) < 0.05
+    assert (mapper.stats.keyframes, mapper.stats.drops) == (24, {})
 
 
-def test_a_map_frame_that_no_longer_fits_is_refused_and_nothing_is_overwritten(saved):
-    _, path = saved
-    content, mapper = path.read_bytes(), IdealMapper(two_rooms())
-    mapper.load(path)
-    before = mapper.layout
-    mapper.drive(spin(2, 1.5) + spin(1.2, 1), base_pose(3.5, 0.6, np.pi / 2))
-    for attempt in (mapper.update, lambda: mapper.save(path)):
-        with pytest.raises(InputError, match="does not fit"):
-            attempt()
-    assert mapper.layout is before
-    assert path.read_bytes() == content
+@pytest.mark.parametrize("place", [0, 20, len(TOUR)])
+def test_a_pose_outlier_is_dropped_wherever_it_comes(place):
+    mapper = IdealMapper(two_rooms()).drive(TOUR[:place]).drive(TOUR[:1], base_pose(9, 4, 0)).drive(TOUR[place:])
+    mapper.flush(is_last=True)
+    assert worst_wall_error(mapper.update(), two_rooms()) < 0.05
+    assert mapper.stats.drops == {"pose outlier": 1}
 
 
-def test_damage_anywhere_in_a_saved_map_is_refused_and_the_file_is_kept(saved):
-    mapper, path = saved
-    sound, random = path.read_bytes(), np.random.default_rng(0)
-    last_member = max(member.header_offset for member in zipfile.ZipFile(io.BytesIO(sound)).infolist())
-    places = random.integers(1000, last_member, 12)
-    for content in [
-        b"",
-        b"notes",
-        *(sound[:n] for n in places),
-        *(sound[:n] + b"\xa5" * 300 + sound[n + 300 :] for n in places),
-    ]:
-        path.write_bytes(content)
-        for attempt in (mapper.load, mapper.save):
-            with pytest.raises(InputError, match="damaged"):
-                attempt(path)
-        assert path.read_bytes() == content
-    assert list(mapper.layout.rooms) == ["1"]
-
-
-def test_a_newer_format_is_refused_and_kept(saved):
-    mapper, path = saved
-    np.savez(path, format=99)
-    for attempt in (mapper.load, mapper.save):
-        with pytest.raises(InputError, match="format 99"):
-            attempt(path)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_hundred_kills_while_saving_never_cost_the_map(saved):
-    mapper, path = saved
-    for pause in np.random.default_rng(0).uniform(0, 0.04, 100):
-        if (child := os.fork()) == 0:
-            try:
-                for _ in range(1000):
-                    mapper.save(path)
-            finally:
-                os._exit(0)
-        time.sleep(pause)
-        os.kill(child, signal.SIGKILL)
-        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-        assert len(mapper_module.storage.read_map(path).keyframes) == mapper.stats.keyframes
+def test_offering_frames_never_touches_the_map():
+    mapper = IdealMapper(two_rooms()).drive(spin(2, 1.5))
+    mapper.update()
+    before = encode_map(mapper.state)
+    mapper.drive(TOUR).drive(spin(2, 1.5) * 2, base_pose(0, 0, 0, 3))
+    assert encode_map(mapper.state) == before
+    assert mapper.update().rooms["3"].storey == 1

@@ -1,19 +1,18 @@
-"""Finding rooms and doors, given perfect evidence."""
+"""Finding rooms and doors, given perfect evidence and evidence with the errors of a network."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import shapely
-from ideal_world import TOUR, IdealMapper, base_pose, box, line, spin, two_rooms
+from ideal_world import TOUR, IdealMapper, NoisyPerceiver, base_pose, box, line, spin, two_rooms
 
 from polylayout_ros.evaluation.scores import score, summarise
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.geometry.layout import Door, Layout, Room
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
-from polylayout_ros.mapping.survey import survey
-from polylayout_ros.solver.orientation import Mounts
+from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
 
 
 def scores(layout, truth):
@@ -35,6 +34,18 @@ def test_two_rooms_and_their_door_are_found_with_no_labels(height):
     assert door.ends[np.argsort(door.ends[:, 1])] == pytest.approx(two_rooms().doors[0].ends, abs=0.12)
     first, second = (room.shape for room in layout.rooms.values())
     assert 0.05 < first.distance(second) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("height", [0.3, 1.4])
+def test_rooms_and_their_door_are_found_in_noisy_evidence_at_once_or_bit_by_bit(height, seed):
+    mapper = IdealMapper(two_rooms(), height)
+    mapper.perceiver = NoisyPerceiver(two_rooms(), seed)
+    for part in np.array_split(TOUR, 1 + 4 * (seed % 2)):
+        layout = mapper.drive(part).update()
+    assert len(layout.rooms) == 2
+    assert scores(layout, two_rooms())["floor_iou"] > 93
+    assert [set(door.rooms) for door in layout.doors] == [set(layout.rooms)]
 
 
 def test_ids_and_names_last_as_the_map_grows_and_only_rooms_in_view_are_solved():
@@ -192,12 +203,13 @@ def test_a_room_that_was_wrongly_divided_heals_though_its_halves_stand_apart():
     hall = Layout({"hall": box(0, 0, 10, 3)})
     mapper = IdealMapper(hall).drive(spin(2, 1.5) + spin(8, 1.5))
     mapper.update()
-    atlas, whole = mapper._atlas, mapper._atlas.rooms["1"]
+    state, whole = mapper.state, mapper.state.rooms["1"]
     for room_id, half in (("1", box(0, 0, 4.3, 3)), ("2", box(5.7, 0, 10, 3))):
-        own = {n: s for n, s in whole.slices.items() if shapely.contains_xy(half.shape, *atlas.journey.poses[n, :2, 3])}
-        surveyed = survey(Prism.of(half), [atlas.sight(number) for number in own], Mounts.exact())
+        places = state.history.poses[:, :2, 3]
+        own = {n: columns for n, columns in whole.columns.items() if shapely.contains_xy(half.shape, *places[n])}
+        evidence = collect_wall_evidence(Prism.of(half), state.top_views(own))
         solved = replace(whole.solved, prism=Prism.of(half))
-        atlas.rooms[room_id] = replace(whole, solved=solved, survey=surveyed, slices=own)
+        state.rooms[room_id] = replace(whole, solved=solved, wall_evidence=evidence, columns=own)
 
-    layout = mapper.drive([(3, 1, np.pi)]).update()  # This view shows nothing of the other half.
+    layout = mapper.drive([(3, 1, np.pi)] * 3).update()  # This view shows nothing of the other half.
     assert [room.shape.area for room in layout.rooms.values()] == pytest.approx([30], abs=0.5)

@@ -8,13 +8,15 @@ import shapely
 from floor_plans import flooded, index, two_rooms, value_at
 from ideal_tours import ideal
 
+from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
 from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.sightlines import NO_WALL, Walls, column_at
-from polylayout_ros.mapping.occupancy import GridSettings, rasterise
-from polylayout_ros.panorama.adjusting import Cameras
-from polylayout_ros.panorama.closing import close_rooms
-from polylayout_ros.panorama.furnishing import furnish
+from polylayout_ros.panorama.layout.outlines import close_rooms
+from polylayout_ros.panorama.layout.visibility import observed_rooms
+from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
+from polylayout_ros.rooms.layout import build_layout
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.floor_plans import random_rooms
 from polylayout_ros.synth.openings import inner_doors
@@ -23,7 +25,7 @@ L_SHAPE = Layout({"l": Room(np.array([[0, 0], [8, 0], [8, 2], [2, 2], [2, 8], [0
 
 
 def layout_of(found):
-    return furnish(found, close_rooms(found, 1.5), [], 0.22)
+    return build_layout(observed_rooms(found, close_rooms(found, 1.5), []), 0.22)
 
 
 def test_a_ray_goes_through_an_open_door_and_stops_at_a_closed_one():

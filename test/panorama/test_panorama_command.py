@@ -17,7 +17,7 @@ from polylayout_ros.evaluation.scores import summarise
 from polylayout_ros.evaluation.tours import TourTruth
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.sightlines import column_azimuths
-from polylayout_ros.panorama.model import SHIPPED, Model
+from polylayout_ros.panorama.networks.model import SHIPPED, Model
 from polylayout_ros.panorama.sphere import directions, sample, straighten
 from polylayout_ros.sources.panoramas import load_panorama, read_poses
 from polylayout_ros.synth.generate import generate

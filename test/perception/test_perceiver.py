@@ -14,7 +14,7 @@ from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.perception import weights
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
 from polylayout_ros.perception.settings import NetworkSettings
-from polylayout_ros.solver.topview import sweep
+from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.sources.recording import open_recording
 from polylayout_ros.sources.settings import SourceSettings
 
@@ -24,15 +24,15 @@ def frames(photo_scene):
     return list(open_recording(photo_scene, SourceSettings()).frames)[:3]
 
 
-def look(frames, with_maps=False, **settings):
-    return Perceiver(NetworkSettings(**settings), torch.device("cpu"), with_maps).look(frames)
+def perceive(frames, with_maps=False, **settings):
+    return Perceiver(NetworkSettings(**settings), torch.device("cpu"), with_maps).perceive(frames)
 
 
 @pytest.mark.parametrize("precision", ["auto", "full"])
 def test_scans_end_on_the_true_walls(frames, precision):
-    for frame, (evidence, _) in zip(frames, look(frames, precision=precision), strict=True):
-        top = sweep(evidence, frame.world_from_camera, 0.0, 2.6)
-        assert np.median(shapely.distance(shapely.points(top.ends), shapely.box(0, 0, 5, 4).boundary)) < 0.12
+    for frame, (evidence, _) in zip(frames, perceive(frames, precision=precision), strict=True):
+        scan = TopView.of(evidence, frame.world_from_camera).scan(0.0, 2.6)
+        assert np.median(shapely.distance(shapely.points(scan.ends), shapely.box(0, 0, 5, 4).boundary)) < 0.12
 
 
 def test_a_camera_on_its_side_gives_the_same_scan(frames):
@@ -43,13 +43,13 @@ def test_a_camera_on_its_side_gives_the_same_scan(frames):
         world_from_camera=frame.world_from_camera @ rigid(yaw_rotation(np.pi / 2)),
         load_image=lambda: np.rot90(frame.load_image()).copy(),
     )
-    (upright, _), (turned, camera_from_upright) = look([frame, on_its_side])
+    (upright, _), (turned, camera_from_upright) = perceive([frame, on_its_side])
     assert on_its_side.world_from_camera @ camera_from_upright == pytest.approx(frame.world_from_camera)
     assert turned.scan.log_distance == pytest.approx(upright.scan.log_distance, abs=0.02)
 
 
 def test_a_keyframe_with_all_its_maps_is_under_a_megabyte(frames):
-    ((evidence, _),) = look(frames[:1], with_maps=True)
+    ((evidence, _),) = perceive(frames[:1], with_maps=True)
     scan = [getattr(evidence.scan, field.name) for field in fields(evidence.scan)]
     assert [maps.shape[1:] for maps in evidence.maps] == [(36, 48), (72, 96), (144, 192)]
     assert sum(array.nbytes for array in (*evidence.maps, *scan, evidence.seen, evidence.segments)) < 1e6
@@ -59,7 +59,7 @@ def test_a_broken_image_costs_only_itself(frames):
     def broken():
         raise InputError("torn")
 
-    first, second = look([replace(frames[0], load_image=broken), frames[1]])
+    first, second = perceive([replace(frames[0], load_image=broken), frames[1]])
     assert str(first) == "torn"
     assert second.evidence.scan.precision.any()
 

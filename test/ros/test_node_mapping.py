@@ -27,8 +27,8 @@ from visualization_msgs.msg import MarkerArray
 
 from polylayout_ros import msg, srv
 from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.floorplan.raster import area_mask
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.mapping.raster import area_mask
 from polylayout_ros.ros.messages import grid_message, planar_pose
 from polylayout_ros.ros.player import Player
 from polylayout_ros.ros.qos import LATCHED, profile
@@ -247,13 +247,17 @@ def test_a_label_grid_divides_a_room_where_there_is_no_wall(mapped, player, trut
     assert all(max(iou(room, area) for room in found) > 0.5 for area in areas.values())
 
 
-def test_the_map_is_saved_on_sigterm_and_resumed_and_a_damaged_one_is_left_alone(mapped, folder):
+def test_the_map_has_one_writer_is_saved_on_sigterm_and_resumed_and_is_left_alone_if_damaged(mapped, folder):
     map_file = folder / "maps/home.map"
     assert mapped.call("rename_room", srv.RenameRoom, room=max(outlines(mapped)), name="last edit").success
     before, plan = outlines(mapped), mapped.latched("floor_plan", OccupancyGrid)
+    command = node_command("robot1", {"node.map_file": map_file})
+    second = subprocess.run(
+        node_command("robot2", {"node.map_file": map_file}), capture_output=True, text=True, timeout=120
+    )
+    assert second.returncode == 1 and f"another program is writing {map_file}" in second.stderr
     assert mapped.stop(signal.SIGTERM) == 0
 
-    command = node_command("robot1", {"node.map_file": map_file})
     with subprocess.Popen(command) as mapped.process:
         try:
             assert outlines(mapped) == before

@@ -90,10 +90,8 @@ def test_a_grid_keeps_its_cells_rows_and_origin():
         grid_from(OccupancyGrid())
 
 
-def test_a_path_is_put_in_time_order_and_needs_distinct_stamps():
+def test_a_path_is_put_in_time_order():
     path = Path(poses=[PoseStamped(pose=planar_pose(x, 0, 0, np.pi / 2)) for x in (2, 1)])
-    with pytest.raises(InputError, match="share a stamp"):
-        trajectory_from(path)
     path.poses[0].header.stamp.sec = 5
     stamps, poses = trajectory_from(path)
     assert (stamps.tolist(), poses[:, 0, 3].tolist()) == ([0, 5], [1, 2])

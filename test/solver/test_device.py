@@ -13,14 +13,15 @@ from ideal_world import camera_pose, evidence, two_rooms
 
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
-from polylayout_ros.mapping.scene import map_scene
+from polylayout_ros.offline.scene import map_scene
 from polylayout_ros.perception import perceiver
-from polylayout_ros.perception.scanning import scan_fields
+from polylayout_ros.perception.scans import scan_fields
 from polylayout_ros.perception.weights import merged, trainable_network
 from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples
-from polylayout_ros.solver.orientation import Mounts
-from polylayout_ros.solver.packing import Groups, Sight, make_table, pack_offsets, pack_views, tensor
+from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.observation import Observation
+from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.solve import Context, solve
@@ -31,15 +32,15 @@ EVERY_COST = SolverSettings(feature_weight=1, edge_weight=1, perimeter_weight=1e
 ROOMS = [Prism.of(room) for room in two_rooms().rooms.values()]
 
 
-def sights():
+def observations():
     poses = [[camera_pose(x, 1.5, yaw, 1.4) for yaw in (0.5, 3.5)] for x in (2, 6)]
-    return [[Sight(evidence(two_rooms(), pose), pose) for pose in room] for room in poses]
+    return [[Observation(evidence(two_rooms(), pose), pose) for pose in room] for room in poses]
 
 
 def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
     shared = np.zeros(2, int)
     problem = Problem(
-        pack_views(sights(), np.zeros(3), META, with_maps=True),
+        pack_views(observations(), np.zeros(3), META, with_maps=True),
         Rings.of([room.outline for room in ROOMS], META),
         make_table([4, 4], Groups(shared, shared, shared), np.ones((1, 3), bool), True, META),
         EVERY_COST,
@@ -47,7 +48,7 @@ def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
         Mounts.exact().prior(np.zeros((2, 3)), np.zeros((2, 3)), META),
         find_contacts(ROOMS, [], META),
     )
-    zeros = [torch.zeros(shape, device=META) for shape in [(1, 3), (4,), (4, 8, 3), (4, 8, 2), (4, 1)]]
+    zeros = [torch.zeros(shape, device=META) for shape in [(1, 3), (4,), (4, 8, 3), (4, 8, 7), (4, 1)]]
     state = State(tensor([room.room_from_plan for room in ROOMS], META), pack_offsets(ROOMS, META), *zeros[:2])
     after = lm_step(problem, state, 0, Samples(*zeros[2:4], zeros[4].long()))
     assert [(part.shape, part.device) for part in after] == [(part.shape, META) for part in state]
@@ -75,6 +76,6 @@ def test_float16_as_on_a_gpu_moves_no_wall_by_2_cm(photo_scene, monkeypatch):
 def test_a_gpu_and_a_cpu_agree():
     context = Context(floor_is_known=True)
     on_cpu, on_gpu = (
-        solve(ROOMS, sights(), EVERY_COST, replace(context, device=torch.device(d)))[0] for d in ("cpu", "cuda")
+        solve(ROOMS, observations(), EVERY_COST, replace(context, device=torch.device(d)))[0] for d in ("cpu", "cuda")
     )
     assert all(a.prism.shape.hausdorff_distance(b.prism.shape) < 0.02 for a, b in zip(on_cpu, on_gpu, strict=True))

@@ -16,8 +16,9 @@ from polylayout_ros.solver.costs.features import draw_samples, feature_cost, war
 from polylayout_ros.solver.costs.lookup import sample
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Contacts, Prior, perimeter_factors, prior_factors, thickness_factors
+from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.orientation import CPU
-from polylayout_ros.solver.packing import Sight, pack_offsets, pack_views
+from polylayout_ros.solver.packing import pack_offsets, pack_views
 from polylayout_ros.solver.problem import MOUNT, State, place, rotation_from_vector
 
 L_SHAPE = Room(np.array([[0, 0], [5, 0], [5, 2], [3, 2], [3, 4], [0, 4.0]]), 0.0, 2.6)
@@ -28,8 +29,8 @@ PARAMETERS = 3 + 3 + PLANES + 1
 @pytest.fixture(scope="module")
 def scene():
     poses = [camera_pose(1, 1, 0.4, 1.2, 0.1), camera_pose(0.6, 1.6, 0.2, 0.8, -0.1), camera_pose(4, 1, 2.6)]
-    sights = [Sight(evidence(Layout({"a": L_SHAPE}), pose), pose) for pose in poses]
-    views = pack_views([sights], np.zeros(3), CPU)
+    observations = [Observation(evidence(Layout({"a": L_SHAPE}), pose), pose) for pose in poses]
+    views = pack_views([observations], np.zeros(3), CPU)
     doubles = {
         f.name: v.double()
         for f in fields(views)

@@ -14,10 +14,10 @@ from safetensors.torch import load_file
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.weights import SHIPPED
-from polylayout_ros.training.course import Job
 from polylayout_ros.training.labels import label_image
 from polylayout_ros.training.loop import train
 from polylayout_ros.training.recipes import Recipe, Stage
+from polylayout_ros.training.task import Job
 
 WEIGHTS = SHIPPED.name
 RECIPE = Recipe(

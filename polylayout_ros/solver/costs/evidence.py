@@ -1,4 +1,4 @@
-"""The dense evidence cost: the layout must explain each slice of the network's scan.
+"""The dense evidence cost: the layout must explain each column of the network's scan.
 
 The network's distances are trusted up to one scale per view. Borders with the floor and ceiling are pure directions,
 and they, with parallax, fix that scale.
@@ -21,7 +21,7 @@ from polylayout_ros.perception.evidence import FLOOR_BORDER, WALL
 from polylayout_ros.solver.problem import Placed, Residuals, Views, chain, plane_pull
 
 NEAREST = 0.05  # Metres; a nearer plane is no constraint.
-LEVEL_SURFACE_WEIGHT = 0.1  # A floor or ceiling has one height, however many slices see it.
+LEVEL_SURFACE_WEIGHT = 0.1  # A floor or ceiling has one height, however many columns see it.
 OUT_OF_VIEW_PRECISION = 20.0
 WRONG_WAY_WEIGHT = 0.05  # A wall that faces the wrong way is still drawn to the evidence, faintly.
 
@@ -83,7 +83,7 @@ def _standoff(placed: Placed, plane: Tensor) -> Tensor:
 
 
 def _wall_trust(normal: Tensor, rays: Tensor, wall: Hit) -> Tensor:
-    """How far the wall that each slice hits is the one that the network saw, (V, C)."""
+    """How far the wall that each column hits is the one that the network saw, (V, C)."""
     axis = plane_axis(wall.plane)[..., None]
     agreement = (normal.gather(2, axis) * rays.gather(2, axis).sign())[..., 0].clamp(0, 1)
     return (wall.distance < NO_HIT) * (WRONG_WAY_WEIGHT + (1 - WRONG_WAY_WEIGHT) * agreement**2)

@@ -1,0 +1,80 @@
+"""Is the robot localised in the frame of a saved map? It is if it sees what was saved from the same spots.
+
+Scans are compared with scans rather than with rooms, since the network repeats its errors from one viewpoint.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.mapping.state import MapState
+from polylayout_ros.rooms.heights import median_heights
+from polylayout_ros.rooms.planar_scan import PlanarScan
+
+SAME_SPOT = 1.5  # Metres between two cameras.
+SAME_WALL, MOST_SIGMA = 0.1, 0.2  # Metres between two ends: the first, and the deviation up to the second.
+SAME_FACING = np.cos(np.radians(20))
+FIT_SHARE, MISFIT_SHARE = 0.5, 0.3  # Of the columns that could be compared, those that agree.
+MARGIN = 0.5  # Whole images' worth of columns by which a share must be passed.
+
+
+class Relocaliser:
+    """Holds a new drive apart from the saved map, and compares the two."""
+
+    def __init__(self, saved: MapState) -> None:
+        self.drive = saved.continuation()
+        self._saved_scans: dict[int, PlanarScan] = {}
+        self._votes: dict[int, Array] = {}  # By keyframe of the drive; see `_compare`.
+
+    @property
+    def drive_alone(self) -> MapState:
+        """The drive as a map of its own, yet to be solved."""
+        return replace(self.drive, unsolved=set(self.drive.keyframes))
+
+    def fits(self, saved: MapState) -> bool | None:
+        """None if the drive so far does not show that either way."""
+        drive = self.drive
+        if drive.keyframes and not saved.rooms_on(drive.history.storey):
+            # Nothing can clash on a storey that was saved empty, but an unknown one may be a frame at another height.
+            return True if drive.history.storey < max(1, len(saved.history.storey_heights)) else None
+        while drive.unsolved:  # Those that are new, or that a loop closure has moved.
+            number = drive.unsolved.pop()
+            self._votes[number] = self._vote(saved, number)
+        compared, agreed = sum(self._votes.values(), np.zeros((2, 2, 2)))
+        # The least eigenvalue is that of the direction in which the fit is worst, or least seen.
+        if np.linalg.eigvalsh(agreed - FIT_SHARE * compared)[0] > MARGIN:
+            return True
+        return False if np.linalg.eigvalsh(agreed - MISFIT_SHARE * compared)[0] < -MARGIN else None
+
+    def _vote(self, saved: MapState, number: int) -> Array:
+        storey, history = self.drive.storey_of(number), saved.history
+        distance = np.linalg.norm(history.poses[:, :2, 3] - self.drive.history.poses[number, :2, 3], axis=1)
+        near = saved.keyframes.keys() & np.flatnonzero((distance < SAME_SPOT) & (history.storeys == storey)).tolist()
+        if not near or not (rooms := saved.rooms_on(storey)):
+            return np.zeros((2, 2, 2))
+        heights = median_heights([room.solved.prism for room in rooms.values()])
+        missing = list(near - self._saved_scans.keys())
+        self._saved_scans |= zip(missing, (view.scan(*heights) for view in saved.top_views(missing)), strict=True)
+        return _compare(self.drive.top_views([number])[0].scan(*heights), [self._saved_scans[n] for n in near])
+
+
+def _compare(scan: PlanarScan, others: list[PlanarScan]) -> Array:
+    """(2, 2, 2): the columns whose direction another scan has in view, and those of them that end on its wall.
+
+    A wall fixes the frame only along its normal n, so each column counts as the matrix n nT.
+    """
+    compared, agreed = np.zeros((2, len(scan.ranges)), bool)
+    for other in others:
+        column, weight, _ = other.column_at(*scan.ends.T)
+        shown, normal = (weight > 0) & other.ends_in_wall[column], _unit(other.normal[column])
+        gap = np.abs(((other.ends[column] - scan.ends) * normal).sum(1))
+        faces_alike = (normal * _unit(scan.normal)).sum(1) > SAME_FACING
+        compared |= shown
+        agreed |= shown & faces_alike & (gap < SAME_WALL + np.minimum(scan.sigma, MOST_SIGMA))
+    weight = scan.ends_in_wall * np.sqrt(scan.weight) / len(scan.weight)
+    return np.array([scan.normal.T * weight * columns @ scan.normal for columns in (compared, agreed)])
+
+
+def _unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)

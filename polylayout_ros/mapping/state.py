@@ -1,0 +1,137 @@
+"""Everything that the mapper knows. `schema.py` says how it is saved."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from polylayout_ros.cache import Cache
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Layout, MountError
+from polylayout_ros.mapping.tracking.keyframes import Keyframe
+from polylayout_ros.mapping.tracking.pose_history import RELEASED, PoseHistory
+from polylayout_ros.rooms.layout import build_layout
+from polylayout_ros.rooms.top_view import TopView, top_views
+from polylayout_ros.rooms.wall_evidence import ObservedRoom
+from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.observation import Observation
+
+MOUNT_SIGMA = np.array([np.radians(2), np.radians(2), 0.005])
+KEYFRAME_MOUNT_SIGMA = np.array([np.radians(0.3), np.radians(0.3), 0.03])  # What one keyframe says of the mount.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MappedRoom(ObservedRoom):
+    columns: dict[int, Array]  # By the number of each keyframe that sees the room: which columns (C,) do.
+    frozen: bool = False
+
+
+@dataclass(eq=False)
+class MapState:
+    history: PoseHistory = field(default_factory=PoseHistory)
+    keyframes: dict[int, Keyframe] = field(default_factory=dict)  # By the number of their pose in the history.
+    rooms: dict[str, MappedRoom] = field(default_factory=dict)
+    unsolved: set[int] = field(default_factory=set)  # Keyframes that are new, or have moved, since the last solve.
+    rooms_made: int = 0  # Ids are never used twice.
+    sensors: list[str | None] = field(default_factory=list)
+    mounts: Array = field(default_factory=lambda: np.zeros((0, 3)))  # One for each of `sensors`; see State.mounts.
+    # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
+    world_from_plan: Array = field(default_factory=lambda: np.eye(4))
+    scale: float = 1.0
+
+    def copy(self) -> "MapState":
+        """A draft to change. Keyframes and rooms are immutable, and so are shared."""
+        return replace(
+            self,
+            history=copy.deepcopy(self.history),
+            keyframes=dict(self.keyframes),
+            rooms=dict(self.rooms),
+            unsolved=set(self.unsolved),
+            sensors=list(self.sensors),
+        )
+
+    def continuation(self) -> "MapState":
+        """An empty map with this one's frame, storeys and cameras, which `extend` can later append."""
+        history = PoseHistory(storey=self.history.storey, storey_heights=list(self.history.storey_heights))
+        return replace(
+            self, history=history, keyframes={}, rooms={}, unsolved=set(), rooms_made=0, sensors=list(self.sensors)
+        )
+
+    def extend(self, later: "MapState") -> None:
+        first = len(self.history.poses)
+        self.history.extend(later.history)
+        for number, keyframe in later.keyframes.items():
+            self.add(first + number, keyframe)
+
+    def add(self, number: int, keyframe: Keyframe) -> None:
+        if keyframe.sensor not in self.sensors:
+            self.sensors.append(keyframe.sensor)
+            self.mounts = np.concatenate([self.mounts, np.zeros((1, 3))])
+        self.keyframes[number] = keyframe
+        self.unsolved.add(number)
+
+    def retire(self, numbers: set[int]) -> None:
+        """Drop keyframes, but remember that their views have been had."""
+        self.unsolved -= numbers
+        self.keyframes = {number: keyframe for number, keyframe in self.keyframes.items() if number not in numbers}
+        for room_id, room in self.rooms.items():
+            if not numbers.isdisjoint(room.columns):
+                kept = {number: own for number, own in room.columns.items() if number not in numbers}
+                self.rooms[room_id] = replace(room, columns=kept)
+
+    def forget(self, numbers: set[int]) -> None:
+        """Drop keyframes, so that their views are taken afresh."""
+        self.retire(numbers)
+        self.history.storeys[list(numbers)] = RELEASED
+
+    def storey_of(self, number: int) -> int:
+        return int(self.history.storeys[number])
+
+    def rooms_on(self, storey: int) -> dict[str, MappedRoom]:
+        return {room_id: room for room_id, room in self.rooms.items() if room.storey == storey}
+
+    def observation(self, number: int) -> Observation:
+        keyframe = self.keyframes[number]
+        pose = self.history.poses[number] @ keyframe.camera_from_upright
+        return Observation(keyframe.evidence, pose, mount=self.sensors.index(keyframe.sensor))
+
+    def top_views(self, numbers: Iterable[int]) -> list[TopView]:
+        """With the mounts as they are known so far."""
+        return top_views([self.observation(number) for number in numbers], self.mount_prior())
+
+    def mount_prior(self, resting: Iterable[int] = (), estimate: bool = False) -> Mounts:
+        """The mounts so far. The keyframes that are `resting`, and not in this solve, hold them near there."""
+        sensors = [self.sensors.index(self.keyframes[number].sensor) for number in resting]
+        held = np.bincount(np.array(sensors, int), minlength=len(self.sensors))[:, None] / KEYFRAME_MOUNT_SIGMA**2
+        weight = held + MOUNT_SIGMA**-2
+        free = np.array([[estimate and sensor is not None] for sensor in self.sensors])
+        return Mounts(self.mounts, self.mounts * held / weight, np.where(free, weight, np.inf))
+
+    def known_floor(self, numbers: Iterable[int], storey: int, given_z: float | None) -> float | None:
+        """A storey's floor from the user's `given_z` for the first, else from the footprint at some keyframes."""
+        if given_z is not None:
+            heights = self.history.storey_heights or [0.0]
+            return given_z + heights[storey] - heights[0]
+        floors = [z for number in numbers if (z := self.keyframes[number].floor_z) is not None]
+        return float(np.median(floors)) if floors else None
+
+    def layout(self, robot_radius: float, cache: Cache | None = None) -> Layout:
+        history = self.history
+        paths = {storey: history.trajectory.stretches(storey) for storey in range(max(1, len(history.storey_heights)))}
+        layout = replace(
+            build_layout(self.rooms, robot_radius, paths, history.storey, cache),
+            paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
+            mounts={
+                sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))
+                for sensor, (pitch, roll, height) in zip(self.sensors, self.mounts, strict=True)
+                if sensor is not None
+            },
+            world_from_plan=self.world_from_plan,
+        )
+        return layout if self.scale == 1 else layout.scaled(self.scale)
+
+    @property
+    def is_in_world_frame(self) -> bool:
+        """Whether a robot's poses can be used in this map as they are."""
+        return self.scale == 1 and np.array_equal(self.world_from_plan, np.eye(4))

@@ -1,0 +1,1 @@
+"""Where the robot has been: the intake of frames, keyframes, the trajectory and loop closure."""

@@ -1,0 +1,94 @@
+"""One update of the rooms, from keyframes to wall evidence. docs/method.md has a picture of each step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry.frame import Region
+from polylayout_ros.mapping.association import replace_rooms, retire_keyframes
+from polylayout_ros.mapping.selection import select_active, unsolved_groups
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.mapping.state import MappedRoom, MapState
+from polylayout_ros.rooms.doorways import past_doorways
+from polylayout_ros.rooms.heights import check_floor, guess_ceilings, guess_floor
+from polylayout_ros.rooms.initialisation import initial_rooms, room_frames
+from polylayout_ros.rooms.labels import RoomLabels, shown_label
+from polylayout_ros.rooms.overlaps import without_overlaps
+from polylayout_ros.rooms.segmentation import segment
+from polylayout_ros.rooms.top_view import top_views
+from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
+from polylayout_ros.solver.orientation import common_yaw, view_yaws
+from polylayout_ros.solver.solve import Context, solve
+
+
+def update_unsolved(
+    state: MapState,
+    regions: Sequence[Region],
+    settings: Settings,
+    context: Context,
+    is_interrupted: Callable[[], bool] = lambda: False,
+) -> None:
+    for group in unsolved_groups(state):
+        if not is_interrupted():
+            update_rooms(state, group, regions, settings, context)
+
+
+def update_rooms(
+    state: MapState, new: list[int], regions: Sequence[Region], settings: Settings, context: Context
+) -> None:
+    """Solve one of the `unsolved_groups` into the state."""
+    # 1. Only the rooms that the new keyframes see are solved again, from all their keyframes.
+    storey = state.storey_of(new[0])
+    active, numbers = select_active(state, new)
+    observations = [state.observation(number) for number in numbers]
+    earlier = [room.solved.prism for room in active.values()]
+    settled = [room.solved for room_id, room in state.rooms_on(storey).items() if room_id not in active]
+
+    # 2. Vanishing points give the walls' heading and the cameras' tilt, and with those each keyframe's top view.
+    mounts = state.mount_prior(state.keyframes.keys() - set(numbers), settings.estimate_mount)
+    yaws, yaw_weights, mounts = view_yaws(observations, mounts)
+    # The height's error is known only from earlier solves. Without it, rooms do not depend on when those were made.
+    mounts = replace(mounts, value=mounts.value * [1, 1, 0])
+    views = top_views(observations, mounts)
+
+    # 3. The heights of floor and ceiling scale each into a planar scan.
+    known_floor = state.known_floor(numbers, storey, settings.floor_z)
+    floor_z = guess_floor(views, earlier + [room.prism for room in settled]) if known_floor is None else known_floor
+    check_floor(views, floor_z)
+    ceilings = guess_ceilings(views, floor_z)
+    taken = shapely.union_all([room.prism.shape for room in settled])
+    shapely.prepare(taken)
+    scans = [view.scan(floor_z, z).outside(taken) for view, z in zip(views, ceilings, strict=True)]
+
+    # 4. The scans' columns are sorted into rooms, and a first polygon is carved for each.
+    scans = past_doorways(scans)
+    labels = RoomLabels.of([state.keyframes[number].label for number in numbers], scans, regions)
+    found = segment(scans, common_yaw(yaws, yaw_weights), labels)
+    frames = room_frames(found, yaws, yaw_weights, floor_z, ceilings, settled, settings.solver)
+    starts = initial_rooms(frames, scans, found, taken, earlier, settings.solver)
+
+    # 5. PolyLayout's joint optimisation refines them all together.
+    context = replace(context, floor_is_known=known_floor is not None, settled=settled, mounts=mounts)
+    room_observations = [start.observations(observations) for start in starts]
+    solved, mounts = solve([start.prism for start in starts], room_observations, settings.solver, context)
+    kept = without_overlaps(solved, settled) if settings.solver.separate_rooms else solved
+
+    # 6. The views, from their refined poses, show which parts of each wall were seen, and its doors and windows.
+    poses = mounts.true_poses(observations)
+    views = [replace(view, plan_from_camera=pose) for view, pose in zip(views, poses, strict=True)]
+    rooms = []
+    for start, room in zip(starts, kept, strict=True):
+        if room is not None:
+            # A camera that stands in the room and looks out of its door shows where that door is.
+            inside = np.flatnonzero(shapely.contains_xy(room.prism.shape, *poses[:, :2, 3].T))
+            evidence = collect_wall_evidence(room.prism, [views[v] for v in sorted({*start.columns, *inside})])
+            columns = {numbers[view]: own for view, own in start.columns.items()}
+            rooms.append(MappedRoom(room, evidence, storey, shown_label(start.label), columns=columns))
+
+    # 7. They take the place, ids and names of the old rooms.
+    state.mounts = mounts.value
+    state.unsolved -= set(new)
+    replace_rooms(state, active, rooms)
+    retire_keyframes(state, numbers, settings.keyframes)

@@ -1,0 +1,1 @@
+"""Mapping whole recordings: bags, photo sets and saved maps."""

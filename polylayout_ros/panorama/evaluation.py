@@ -1,0 +1,53 @@
+"""Scoring the panorama pipeline, stage by stage, on folders with truth."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.evaluation.plans import Samples
+from polylayout_ros.evaluation.tours import TourTruth, WallGraph
+from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.panorama.baseline import pairwise_layout
+from polylayout_ros.panorama.layout.reconstruction import read_columns, reconstruct
+from polylayout_ros.panorama.networks.model import Model
+from polylayout_ros.panorama.pipeline import Panorama, layout_of, perceive_panoramas, poses_of
+from polylayout_ros.sources.panoramas import find_panoramas, read_poses
+from polylayout_ros.sources.scenes import TRUTH
+
+VARIANTS = LAYOUT, ADJUSTED, CHAINED, BASELINE = "layout.json", "adjusted", "chained", "pairwise baseline"
+
+
+def score_tour(
+    folder: Path, counts: Sequence[int], model: Model, settings: Settings
+) -> Iterator[tuple[int, dict[str, Samples], Layout]]:
+    """For the first few panoramas, as many as each of `counts` or else all: that count, the scores, and the layout."""
+    layout, poses, paths = read_layout(folder / TRUTH), read_poses(folder), find_panoramas(folder)
+    if max(counts, default=0) > len(paths):
+        raise InputError(f"{folder} has only {len(paths)} panoramas")
+    height = poses[paths[0].name][2, 3] - next(iter(layout.rooms.values())).floor_z
+    panoramas = perceive_panoramas(paths[: max(counts, default=None)], float(height), settings)
+    for count in counts or [0]:
+        truth = TourTruth(layout, {path.name: poses[path.name] for path in paths[: count or None]})
+        yield count, *score_variants([own for own in panoramas if own.name in truth.poses], truth, model, settings)
+
+
+def score_variants(
+    panoramas: list[Panorama], truth: TourTruth, model: Model, settings: Settings
+) -> tuple[dict[str, Samples], Layout]:
+    scores = dict.fromkeys(VARIANTS, truth.missed())
+    if not panoramas:
+        return scores, Layout()
+    columns = read_columns(model, [panorama.strip for panorama in panoramas])
+    views, cameras, layout = pairwise_layout(model, columns, float(panoramas[0].strip.height))
+    scores[BASELINE] = truth.score_layout(layout, poses_of(views, cameras, panoramas))
+    if (chained := reconstruct(model, columns)) is None:
+        return scores, Layout()
+    for variant, found in ((CHAINED, chained), (ADJUSTED, chained.adjusted())):
+        poses = poses_of(found.views, found.cameras, panoramas)
+        scores[variant] = truth.score_walls(WallGraph(found.chains.ends, found.chains.junctions), poses)
+    layout = layout_of(found, panoramas, settings)
+    scores[LAYOUT] = truth.score_layout(layout, poses, rasterise(layout, settings.grid))
+    return scores, layout

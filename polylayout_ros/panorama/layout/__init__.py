@@ -1,0 +1,1 @@
+"""From placed panoramas' columns to walls and rooms."""

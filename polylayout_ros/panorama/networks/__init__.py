@@ -1,0 +1,1 @@
+"""The networks that read, match and relate panoramas."""

@@ -1,0 +1,100 @@
+"""Mapping a folder of panoramas."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, rigid
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.panorama.layout.outlines import close_rooms
+from polylayout_ros.panorama.layout.reconstruction import Reconstruction, read_columns, reconstruct
+from polylayout_ros.panorama.layout.refinement import refine_rooms
+from polylayout_ros.panorama.layout.visibility import observed_rooms
+from polylayout_ros.panorama.networks.model import SHIPPED, load_model
+from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
+from polylayout_ros.panorama.sphere import WIDTH, straighten
+from polylayout_ros.panorama.strips import Strip, unroll
+from polylayout_ros.perception.perceiver import Perceiver, choose_device
+from polylayout_ros.rooms.layout import build_layout
+from polylayout_ros.rooms.top_view import TopView
+from polylayout_ros.solver.observation import Observation
+from polylayout_ros.sources.panoramas import load_panorama
+
+BLANK = "it shows no edge at all: is it dark, or is the lens covered?"
+UNMATCHED = "it shares too little with the others to be placed: add a panorama between them, best in the doorway"
+
+
+@dataclass(frozen=True, eq=False)
+class Panorama:
+    name: str
+    aligned_from_panorama: Array  # (3, 3)
+    strip: Strip
+    crops: list[Observation]
+
+    def pose(self, cameras: Cameras, index: int) -> Array:
+        """plan_from_camera (4, 4), whose optical axis goes through the image's centre."""
+        centred = rigid(self.aligned_from_panorama, [0, 0, float(self.strip.height)]) @ BODY_FROM_OPTICAL
+        return cameras.plan_from_aligned(index) @ centred
+
+
+@dataclass(frozen=True, eq=False)
+class PanoramaMap:
+    layout: Layout
+    poses: dict[str, Array]  # See Panorama.pose; by image name.
+    left_out: dict[str, str]  # The cause and cure, by image name.
+
+
+def map_panoramas(
+    paths: Sequence[Path],
+    camera_height: float,
+    settings: Settings,
+    weights: Path = SHIPPED,
+    on_image: Callable[[], None] = lambda: None,
+) -> PanoramaMap:
+    """The first panorama that can be placed is above the plan's origin, and the floor is at z = 0."""
+    model, panoramas = load_model(weights), perceive_panoramas(paths, camera_height, settings, on_image)
+    if not panoramas:
+        raise InputError(f"{paths[0]} cannot be used, nor can any other: {BLANK}")
+    found = reconstruct(model, read_columns(model, [panorama.strip for panorama in panoramas]))
+    if found is None or not (layout := layout_of(found := found.adjusted(), panoramas, settings)).rooms:
+        raise InputError("no room was found: the panoramas show too little of any floor and walls")
+    poses = poses_of(found.views, found.cameras, panoramas)
+    usable = {panorama.name for panorama in panoramas}
+    left_out = {path.name: UNMATCHED if path.name in usable else BLANK for path in paths if path.name not in poses}
+    return PanoramaMap(layout, poses, left_out)
+
+
+def perceive_panoramas(
+    paths: Sequence[Path], camera_height: float, settings: Settings, on_image: Callable[[], None] = lambda: None
+) -> list[Panorama]:
+    """Straighten each image and run the layout network on it. Blank ones are left out."""
+    # The panorama networks were trained on what the shipped layout network makes.
+    network = settings.network.model_copy(update={"weights": ""})
+    perceiver, panoramas = Perceiver(network, choose_device(settings.device), with_maps=False), []
+    for path in paths:
+        image = load_panorama(path, WIDTH)
+        if (aligned_from_panorama := straighten(image)) is not None:
+            panoramas.append(
+                Panorama(
+                    path.name, aligned_from_panorama, *unroll(image, aligned_from_panorama, camera_height, perceiver)
+                )
+            )
+        on_image()
+    return panoramas
+
+
+def layout_of(found: Reconstruction, panoramas: Sequence[Panorama], settings: Settings) -> Layout:
+    crops = [
+        TopView.of(crop.evidence, found.cameras.plan_from_aligned(index) @ crop.plan_from_camera)
+        for index, view in enumerate(found.views)
+        for crop in panoramas[view].crops
+    ]
+    rooms = refine_rooms(close_rooms(found, float(panoramas[0].strip.height)), crops)
+    return build_layout(observed_rooms(found, rooms, crops), settings.grid.robot_radius)
+
+
+def poses_of(views: list[int], cameras: Cameras, panoramas: Sequence[Panorama]) -> dict[str, Array]:
+    return {panoramas[view].name: panoramas[view].pose(cameras, index) for index, view in enumerate(views)}

@@ -1,0 +1,1 @@
+"""Placing panoramas, and refining their poses."""

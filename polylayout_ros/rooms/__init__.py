@@ -1,0 +1,1 @@
+"""From observations to rooms: planar scans, heights, segmentation, carving, doors and windows."""

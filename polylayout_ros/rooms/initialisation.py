@@ -1,0 +1,136 @@
+"""The polygons that the joint solve starts from, each with the columns that belong to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import shapely
+
+from polylayout_ros.geometry import manhattan
+from polylayout_ros.geometry.arrays import Array, weighted_median
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.poses import yaw_rotation
+from polylayout_ros.rooms.carving import carve
+from polylayout_ros.rooms.planar_scan import PlanarScan
+from polylayout_ros.rooms.segmentation import NOBODY, Segmentation
+from polylayout_ros.solver import sharing, starts
+from polylayout_ros.solver.observation import Observation
+from polylayout_ros.solver.orientation import common_yaw
+from polylayout_ros.solver.settings import SolverSettings
+from polylayout_ros.solver.sharing import SolvedRoom
+
+STANDING_MARGIN = 0.2  # A camera nearer than this to a room's edge may as well be in its door.
+WARM_START_REACH = 0.1
+FEWEST_COLUMNS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class InitialRoom:
+    prism: Prism
+    label: str | None
+    columns: dict[int, Array]  # By the index of each view that sees this room: which columns (C,) do.
+
+    def observations(self, views: Sequence[Observation]) -> list[Observation]:
+        """The parts of the views that show this room."""
+        core = self.prism.shape.buffer(-STANDING_MARGIN, join_style="mitre")
+        return [
+            replace(views[v], columns=own, inside=bool(shapely.contains_xy(core, *views[v].plan_from_camera[:2, 3])))
+            for v, own in self.columns.items()
+        ]
+
+
+def room_frames(
+    found: Segmentation,
+    yaws: Array,
+    yaw_weights: Array,
+    floor_z: float,
+    ceilings: Array,
+    settled: Sequence[SolvedRoom],
+    settings: SolverSettings,
+) -> list[Prism]:
+    """Each room's heading and heights, with no outline yet, from those of its views (V,)."""
+    shares = np.array([(found.columns == room).mean(1) for room in range(len(found.labels))])
+    weights = shares * yaw_weights
+    values = [common_yaw(yaws, own) for own in weights] + [room.prism.yaw for room in settled]
+    information = [*(weights.sum(1) / np.radians(1) ** 2), *(room.information[sharing.ORIENTATION] for room in settled)]
+    room_yaws = sharing.group(np.array(values), np.array(information), sharing.ORIENTATION, settings.sharing)[1]
+    return [
+        Prism(yaw_rotation(-yaw), (), floor_z, weighted_median(ceilings, share))
+        for yaw, share in zip(room_yaws, shares, strict=False)
+    ]
+
+
+def initial_rooms(
+    frames: list[Prism],
+    scans: list[PlanarScan],
+    found: Segmentation,
+    settled: shapely.Geometry,
+    earlier: Sequence[Prism],
+    settings: SolverSettings,
+) -> list[InitialRoom]:
+    """Outlines for the `room_frames`, clear of the `settled` rooms' floor. `earlier` is the last solution."""
+    rooms = []
+    for room, (frame, label) in enumerate(zip(frames, found.labels, strict=True)):
+        pieces = _outlines(frame, scans, found, room, settled, settings)
+        for prism, columns in zip(pieces, _divide(pieces, scans, found.columns == room), strict=True):
+            if columns:
+                rooms.append(InitialRoom(_warm_start(prism, earlier), label, columns))
+    return rooms
+
+
+def _outlines(
+    frame: Prism,
+    scans: list[PlanarScan],
+    found: Segmentation,
+    room: int,
+    settled: shapely.Geometry,
+    settings: SolverSettings,
+) -> list[Prism]:
+    """One for each separate part of the room that a camera has been in."""
+    own = [replace(scan, weight=scan.weight * mine) for scan, mine in zip(scans, found.columns == room, strict=True)]
+    own = [scan for scan in own if scan.weight.any()]
+    cameras = np.array([scan.origin for scan in own]).reshape(-1, 2)
+    cameras = cameras[(found.owner_at(cameras) == room) & ~shapely.contains_xy(settled, *cameras.T)]
+    if not len(cameras):
+        return []
+    turn = frame.room_from_plan[:2, :2]
+    if settings.start != "evidence":
+        outline = starts.FROM_CAMERAS[settings.start](cameras @ turn.T)
+        return [replace(frame, outline=outline, ceiling_z=max(frame.ceiling_z, frame.floor_z + starts.HULL_MARGIN))]
+
+    def taken(points: Array) -> Array:
+        points = points @ turn
+        return ~np.isin(found.owner_at(points), [room, NOBODY]) | shapely.contains_xy(settled, *points.T).T
+
+    own = [scan.turned(frame.yaw) for scan in own]
+    in_room = [scan.origin for scan in own if not np.any(scan.start)]
+    pieces = [replace(frame, outline=outline) for outline in carve(own, taken, in_room)]
+    visited = [piece for piece in pieces if shapely.contains_xy(piece.shape, *cameras.T).any()]
+    return visited or pieces[: found.labels[room] is not None]
+
+
+def _divide(pieces: list[Prism], scans: list[PlanarScan], columns: Array) -> list[dict[int, Array]]:
+    """Give each of a room's columns (V, C) to the piece that it ends nearest to."""
+    columns = columns & np.array([scan.weight > 0 for scan in scans])
+    nearest = np.zeros(columns.shape, int)
+    if len(pieces) > 1:
+        ends = shapely.points([scan.at(0.9) for scan in scans])
+        nearest = np.argmin([shapely.distance(piece.shape, ends) for piece in pieces], axis=0)
+    return [
+        {view: own for view, own in enumerate(columns & (nearest == piece)) if own.sum() >= FEWEST_COLUMNS}
+        for piece in range(len(pieces))
+    ]
+
+
+def _warm_start(room: Prism, earlier: Sequence[Prism]) -> Prism:
+    """Where the last solution has the same wall, start from there: the raster is much coarser."""
+    if not earlier:
+        return room
+    known = np.concatenate([prism.walls for prism in earlier]) @ room.room_from_plan[:2, :2].T
+    outline = []
+    for ring in room.outline:
+        corners = manhattan.corners(ring)
+        distance = np.abs(np.stack([corners, np.roll(corners, -1, 0)], 1)[:, None] - known).max((2, 3))
+        same = known[distance.argmin(1)].mean(1)[np.arange(len(ring)), np.arange(len(ring)) % 2]
+        outline.append(np.where(distance.min(1) < WARM_START_REACH, same, ring))
+    return replace(room, outline=tuple(outline)) if manhattan.to_polygon(tuple(outline)).is_valid else room
