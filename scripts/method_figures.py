@@ -1,0 +1,144 @@
+"""Draws the pictures of docs/method.md from a real run on the demo drive. Usage: python scripts/method_figures.py"""
+
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import matplotlib.pyplot as plt
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+
+from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.raster import corners
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.mapping import update
+from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.settings import Settings
+from polylayout_ros.offline.recordings import map_recording
+from polylayout_ros.perception.perceiver import prepare
+from polylayout_ros.rooms.carving import CELL
+from polylayout_ros.rooms.raster import Raster
+from polylayout_ros.rooms.top_view import TopView
+from polylayout_ros.sources.recording import open_recording
+
+ROOT = Path(__file__).resolve().parents[1]
+DRIVE, OUT = ROOT / "demo/drive", ROOT / "docs/method"
+TRUTH = read_layout(DRIVE / "truth.json")
+SHOWN_FRAME = 30
+BLUE, ORANGE, GREEN, GREY, BROWN = "#2f8fd0", "#d9822b", "#3aa35a", "#b8bec6", "#7a4a1e"
+
+
+def row_of(*titles: str) -> list[Axes]:
+    axes = plt.subplots(1, len(titles), figsize=(3.3 * len(titles), 3.5), layout="constrained")[1]
+    for own, title in zip(axes, titles, strict=True):
+        own.set_title(title, fontsize=9)
+        own.set(aspect="equal", xticks=[], yticks=[], frame_on=False)
+    return list(axes)
+
+
+def save(name: str) -> None:
+    OUT.mkdir(exist_ok=True)
+    plt.savefig(OUT / name, dpi=90, bbox_inches="tight")
+
+
+def draw_walls(axes: Axes, walls: Array, **style: Any) -> None:
+    axes.plot(*walls.T, **style)
+
+
+def draw_truth(axes: Axes) -> None:
+    for room in TRUTH.rooms.values():
+        draw_walls(axes, room.walls, color="black", linewidth=0.5)
+
+
+def bounds(raster: Raster) -> tuple[float, float, float, float]:
+    (left, bottom), (rows, columns) = raster.corner, raster.shape
+    return left, left + columns * raster.cell, bottom, bottom + rows * raster.cell
+
+
+def draw_perception(mapper: Mapper) -> None:
+    frame = list(open_recording(DRIVE / "bag", mapper.settings.source).frames)[SHOWN_FRAME]
+    prepared = prepare(frame, mapper.settings.network)
+    _, prediction, (evidence,) = mapper.perceiver.infer([prepared])
+    image, empty, seen, above = row_of(
+        "The keyframe",
+        "As if empty: floor, ceiling, wall",
+        "What is there: object (green), doorway\n(orange), closed door (brown)",
+        "Its planar scan, and the true rooms",
+    )
+    image.imshow(prepared.pixels)
+    empty.imshow(prediction.face[0].argmax(0), cmap=ListedColormap([BROWN, "#e8e8e8", GREY]), vmin=0, vmax=2)
+    seen.imshow(prediction.seen[0].argmax(0), cmap=ListedColormap([GREY, GREEN, ORANGE, BLUE, BROWN]), vmin=0, vmax=4)
+    room = next(
+        room for room in TRUTH.rooms.values() if shapely.contains_xy(room.shape, *frame.world_from_camera[:2, 3])
+    )
+    scan = TopView.of(evidence, prepared.world_from_camera).scan(room.floor_z, room.ceiling_z)
+    draw_walls(above, np.stack(np.broadcast_arrays(scan.origin, scan.ends), axis=1), color=BLUE, linewidth=0.4)
+    draw_truth(above)
+    save("perception.png")
+
+
+def draw_rooms(steps: dict[str, Any]) -> None:
+    (scans, *_), found = steps["segment"]
+    ends, votes, owners, outlines = row_of(
+        "Where all scans end",
+        "Votes: inside (blue), just outside (red)",
+        "The room of each column",
+        "Carved (orange), solved (blue), true (black)",
+    )
+    points, shown = np.array([scan.ends for scan in scans]), np.array([scan.weight > 0 for scan in scans])
+    ends.scatter(*points[shown].T, s=1, color="black", alpha=0.3)
+    ends.scatter(*np.array([scan.origin for scan in scans]).T, s=5, color=ORANGE)
+    raster = Raster.around(scans, CELL)
+    inside, outside = raster.total_votes(scans)
+    balance = (inside - outside) / (inside + outside + 0.15)
+    votes.imshow(balance, cmap="RdBu", vmin=-1.3, vmax=1.3, origin="lower", extent=bounds(raster))
+    owners.scatter(*points[shown].T, s=2, c=found.columns[shown], cmap="tab10", vmin=0, vmax=9)
+    (starts, *_), (solved, _) = steps["solve"]
+    for start, room in zip(starts, solved, strict=True):
+        draw_walls(outlines, start.walls, color=ORANGE, linewidth=2.2)
+        draw_walls(outlines, room.prism.walls, color=BLUE, linewidth=1.2)
+    draw_truth(outlines)
+    for axes in (ends, owners, outlines):
+        axes.set(xlim=votes.get_xlim(), ylim=votes.get_ylim())
+    save("rooms.png")
+
+
+def draw_outputs(mapper: Mapper) -> None:
+    walls, plan = row_of(
+        "Wall evidence: wall (black), unseen (grey),\nopen door (orange), closed (brown), window (blue)",
+        "The floor plan, and the driven path",
+    )
+    for room in mapper.state.rooms.values():
+        own = room.wall_evidence
+        kinds = [own.doorway > 0.5, own.closed_door > 0.4, own.window[:, 0] > 0.5, own.seen]
+        walls.scatter(*own.points.T, s=4, c=np.select(kinds, [ORANGE, BROWN, BLUE, "black"], GREY))
+    grid = rasterise(mapper.layout, mapper.settings.grid)
+    (left, bottom), _, (right, top), _ = corners(grid)
+    grey = np.select([grid.cells == 0, grid.cells == 100], [254, 0], 205)
+    plan.imshow(grey, cmap="gray", origin="lower", extent=(left, right, bottom, top))
+    for path in mapper.layout.paths:
+        plan.plot(*path.T[:2], color=BLUE, linewidth=0.7)
+    plan.set(xlim=walls.get_xlim(), ylim=walls.get_ylim())
+    save("outputs.png")
+
+
+def main() -> None:
+    mapper, steps = Mapper(Settings()), {}
+
+    def recorded(name: str) -> Any:
+        """Keep the arguments and the result of one of the update's steps."""
+        step = getattr(update, name)
+        return mock.patch.object(update, name, lambda *given: steps.setdefault(name, (given, step(*given)))[1])
+
+    with recorded("segment"), recorded("solve"):
+        map_recording(open_recording(DRIVE / "bag", mapper.settings.source), mapper)
+    draw_perception(mapper)
+    draw_rooms(steps)
+    draw_outputs(mapper)
+
+
+if __name__ == "__main__":
+    main()
