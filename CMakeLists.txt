@@ -10,6 +10,7 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Door.msg
   msg/Layout.msg
+  msg/Obstacle.msg
   msg/Room.msg
   msg/Wall.msg
   msg/Window.msg

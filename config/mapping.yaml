@@ -18,6 +18,7 @@
     grid:
       resolution: 0.05  # Metres.
       robot_radius: 0.22  # Metres; the same as Nav2's.
+      # robot_height: 0.4  # Metres. Unset, it is 0.1 m over the camera, and at least 0.4.
 
     node:
       map_file: ""  # Resumed at start, autosaved, and saved at exit. Empty: a new file in ~/.ros/polylayout.

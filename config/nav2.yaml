@@ -9,6 +9,24 @@ global_costmap:
         map_topic: /polylayout/floor_plan
         map_subscribe_transient_local: true
 
+# The controller sees an obstacle as soon as the network has read the image. The launch file adds this layer to your
+# `plugins`, before inflation. It stays out of the global costmap, where its rays would turn unknown space free.
+local_costmap:
+  local_costmap:
+    ros__parameters:
+      camera_layer:
+        plugin: nav2_costmap_2d::ObstacleLayer
+        observation_sources: camera
+        camera:
+          topic: /polylayout/scan
+          data_type: LaserScan
+          marking: true
+          clearing: true
+          inf_is_valid: true  # An infinite range is clear floor.
+          min_obstacle_height: -1.0  # The scan is at the height of the base frame, which may be that of the floor.
+          max_obstacle_height: 2.0
+        min_obstacle_height: -1.0
+
 planner_server:
   ros__parameters:
     GridBased:

@@ -27,12 +27,17 @@ def start_nav2(context):
     namespace = LaunchConfiguration("namespace").perform(context).strip("/")
     # From Kilted on, the stock file has placeholders that only Nav2's own bringup fills in.
     base = re.sub(r"\w+_ZONE_ENABLED", "false", Path(LaunchConfiguration("params_file").perform(context)).read_text())
-    overlay = yaml.safe_load(Path(share("polylayout_ros", "config/nav2.yaml").perform(context)).read_text())
+    overlay = Path(share("polylayout_ros", "config/nav2.yaml").perform(context)).read_text()
+    params = merged(yaml.safe_load(base), yaml.safe_load(overlay))
+    whole, local = (params[name][name]["ros__parameters"] for name in ("global_costmap", "local_costmap"))
     # Before Kilted, a relative name would be taken as relative to the costmap.
-    topic = Path("/", namespace, LaunchConfiguration("map_topic").perform(context))
-    overlay["global_costmap"]["global_costmap"]["ros__parameters"]["static_layer"]["map_topic"] = str(topic)
+    whole["static_layer"]["map_topic"] = str(Path("/", namespace, LaunchConfiguration("map_topic").perform(context)))
+    local["camera_layer"]["camera"]["topic"] = str(Path("/", namespace, "polylayout/scan"))
+    if "plugins" in local:
+        layers = dict.fromkeys([*local["plugins"], "camera_layer"])
+        local["plugins"] = sorted(layers, key=lambda name: "Inflation" in local[name]["plugin"])
     with tempfile.NamedTemporaryFile("w", prefix="polylayout_nav2_", suffix=".yaml", delete=False) as file:
-        yaml.safe_dump(merged(yaml.safe_load(base), overlay), file)
+        yaml.safe_dump(params, file)
     nav2 = IncludeLaunchDescription(
         PythonLaunchDescriptionSource(share("nav2_bringup", "launch/navigation_launch.py")),
         launch_arguments={"params_file": file.name, "namespace": namespace}.items(),

@@ -4,4 +4,5 @@ int32 storey                        # The storey being mapped, which the floor p
 Room[] rooms
 Door[] doors                        # The edges of the room graph.
 Window[] windows
+Obstacle[] obstacles
 geometry_msgs/Pose[<=1] next_view   # Where to stand to see the least-seen wall, if there is one.

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
 from polylayout_ros.export.layout_json import read_layout
-from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.raster import corners
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping import update

@@ -18,7 +18,7 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.perception.evidence import DOORWAY, Evidence, KeyframeEvidence
+from polylayout_ros.perception.evidence import DOORWAY, OBJECT, Evidence, KeyframeEvidence
 from polylayout_ros.perception.network import Prediction
 from polylayout_ros.perception.scans import scan_prediction
 from polylayout_ros.training.labels import label_image, room_of
@@ -61,7 +61,7 @@ def line(start, end, step=0.2):
 TOUR = spin(2, 1.5) + line((2, 1.5), (6, 1.5)) + spin(6, 1.5)
 
 
-def evidence(truth, pose, reported=None):
+def evidence(truth, pose, reported=None, furniture=()):
     """What a perfect network makes of the view from `pose`, if it is told that the camera is tilted as `reported`."""
     reported = pose if reported is None else reported
     prisms = {name: Prism.of(room) for name, room in truth.rooms.items()}
@@ -91,7 +91,12 @@ def evidence(truth, pose, reported=None):
         & (points[..., 2] < 2)
         & (labels.face[2] > 0.5).numpy()
     )
-    seen = functional.one_hot(torch.tensor(doorway * DOORWAY), 5).permute(2, 0, 1).numpy().astype(np.uint8) * 255
+    classes = doorway * DOORWAY
+    for corners in furniture:
+        crossings = (np.reshape(corners, (2, 1, 1, 3)) - pose[:3, 3]) / (points - pose[:3, 3] + 1e-9)
+        enters, leaves = crossings.min(0).max(-1), crossings.max(0).min(-1)
+        classes[(enters > 0) & (enters < leaves.clip(None, 1))] = OBJECT
+    seen = functional.one_hot(torch.tensor(classes), 5).permute(2, 0, 1).numpy().astype(np.uint8) * 255
     return Evidence(
         CAMERA.unit_intrinsics, scan, segments(prisms[room].room_from_plan, pose), seen, maps(labels, points)
     )
@@ -123,12 +128,11 @@ class IdealPerceiver:
 
     def __init__(self, truth):
         self.truth = truth
+        self.furniture = []  # The lower and upper corner of each box.
 
     def perceive(self, frames):
-        return [
-            KeyframeEvidence(evidence(self.truth, frame.load_image(), frame.world_from_camera), np.eye(4))
-            for frame in frames
-        ]
+        found = [evidence(self.truth, frame.load_image(), frame.world_from_camera, self.furniture) for frame in frames]
+        return [KeyframeEvidence(each, np.eye(4)) for each in found]
 
 
 class NoisyPerceiver(IdealPerceiver):

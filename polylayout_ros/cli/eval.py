@@ -137,14 +137,27 @@ def _report(results: Results, columns: tuple[str, ...], out: Path | None) -> Non
 
 
 def _scored(scene: Path, found: dict[str, "Layout"], settings: "Settings") -> dict[str, "Samples"]:
+    import numpy as np
+
+    from polylayout_ros.evaluation.driving import plan_scores
     from polylayout_ros.evaluation.scores import score
     from polylayout_ros.export.layout_json import read_layout
-    from polylayout_ros.floorplan.occupancy import rasterise
+    from polylayout_ros.floorplan.plan import rasterise
+    from polylayout_ros.floorplan.walls import floor_height
     from polylayout_ros.sources.scenes import TRUTH, open_scene
 
     truth, frames = read_layout(scene / TRUTH), list(open_scene(scene, settings.source).frames)
     frames = frames[:: len(frames) // 50 + 1]
-    return {name: score(layout, truth, frames, rasterise(layout, settings.grid)) for name, layout in found.items()}
+    camera_height = np.median([frame.world_from_camera[2, 3] for frame in frames]) - floor_height(truth, 0)
+    scores = {}
+    for name, layout in found.items():
+        plans = rasterise(layout, settings.grid)
+        scores[name] = score(layout, truth, frames, plans and plans.walls)
+        if plans and layout.seen_cells is not None and np.array_equal(layout.world_from_plan, np.eye(4)):
+            scores[name] |= plan_scores(
+                plans.floor_plan, truth, settings.grid.robot_radius, settings.grid.height_for(camera_height)
+            )
+    return scores
 
 
 def _formatted(name: str, value: float) -> str:

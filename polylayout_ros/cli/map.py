@@ -13,9 +13,7 @@ if TYPE_CHECKING:
 
 def command(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A bag, posed photographs, or a saved map.")],
-    out: Annotated[
-        Path | None, typer.Option(help="The folder for layout.json, map.yaml, map.pgm and plan.png.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for layout.json, plan.png and the Nav2 maps.")] = None,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save a map that can be resumed.")] = None,
     resume: Annotated[Path | None, typer.Option(metavar="FILE", help="Go on from a saved map.")] = None,
     floor_z: Annotated[float | None, typer.Option(help="The floor's height in a z-up world, in metres.")] = None,

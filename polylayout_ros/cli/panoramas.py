@@ -11,7 +11,7 @@ from polylayout_ros.errors import InputError
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Equirectangular images of one storey.")],
     camera_height: Annotated[float, typer.Option(help="Of the lens above the floor, in metres; the same for all.")],
-    out: Annotated[Path, typer.Option(help="The folder for layout.json, map.yaml, map.pgm, plan.png and poses.json.")],
+    out: Annotated[Path, typer.Option(help="The folder for layout.json, plan.png, the Nav2 maps and poses.json.")],
     device: Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="[default: auto]")] = None,
     config: Annotated[Path | None, typer.Option(help="Settings in YAML; those under `grid` apply.")] = None,
     weights: Annotated[Path | None, typer.Option(help="A panorama.safetensors from `polylayout train`.")] = None,

@@ -20,7 +20,7 @@ from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import transform
 
-IN_METRES = ("wall_error", "chamfer", "depth_rmse", "position_error", "segment_error")
+IN_METRES = ("wall_error", "drivable_wall", "chamfer", "depth_rmse", "position_error", "segment_error")
 IN_DEGREES = ("heading_error",)
 COUNTED = ("false_openings",)
 

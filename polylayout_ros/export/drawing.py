@@ -16,6 +16,7 @@ from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.geometry.priors import USUAL_WALL
 
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
+OBSTACLE = "#c4b5a5"
 SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
 A4, A3 = (297.0, 210.0), (420.0, 297.0)
 MARGIN, FOOTER, BORDER = 22.0, 24.0, 10.0  # Millimetres, as is every length here but the layout's own.
@@ -73,6 +74,7 @@ def _paper(extent_m: Array) -> tuple[tuple[float, float], int]:
 def _draw_building(sheet: Sheet, plan: Plan, view: View) -> None:
     for index, entry in enumerate(plan.rooms):
         sheet.area(view.shape(entry.room.shape), FLOORS[index % len(FLOORS)])
+    sheet.area(view.shape(plan.obstacles), OBSTACLE)
     sheet.area(view.shape(plan.guessed_walls), "white", GUESS, hatch="//////")
     sheet.area(view.shape(plan.seen_walls), INK)
     # The faces too, since rooms that touch or overlap leave no space for a wall's body.
@@ -111,6 +113,8 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
         entries["Wall not seen"] = None
     for source in (opening.source for opening in plan.openings):
         entries["Window" if isinstance(source, Window) else "Doorway" if source.open else "Closed door"] = source
+    if not plan.obstacles.is_empty:
+        entries["Obstacle"] = None
     if plan.paths:
         entries["Driven path"] = None
     for name, sample in entries.items():
@@ -119,8 +123,8 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
             _draw_opening(sheet, corners, sample)
         elif name == "Driven path":
             sheet.lines([[at, at + np.array([6, 0])]], PATH, 0.9)
-        elif name == "Wall":
-            sheet.area(shapely.Polygon(corners), INK)
+        elif name in ("Wall", "Obstacle"):
+            sheet.area(shapely.Polygon(corners), INK if name == "Wall" else OBSTACLE)
         else:
             sheet.area(shapely.Polygon(corners), "white", GUESS, hatch="//////")
         sheet.text(at + np.array([7.5, 0]), name, 6.5, GREY, ha="left")

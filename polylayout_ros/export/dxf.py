@@ -17,6 +17,7 @@ LAYERS = {
     "WALLS-UNSEEN": 9,
     "DOORS": 30,
     "WINDOWS": 150,
+    "OBSTACLES": 33,
     "NAMES": 7,
     "DIMENSIONS": 8,
     "PATH": 191,
@@ -49,7 +50,7 @@ def dxf_bytes(layout: Layout) -> bytes:
 
 def _add_building(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
     shapes = [("ROOMS", entry.room.shape) for entry in plan.rooms]
-    shapes += [("WALLS", plan.seen_walls), ("WALLS-UNSEEN", plan.guessed_walls)]
+    shapes += [("WALLS", plan.seen_walls), ("WALLS-UNSEEN", plan.guessed_walls), ("OBSTACLES", plan.obstacles)]
     for opening in plan.openings:
         shapes.append(("DOORS" if isinstance(opening.source, Door) else "WINDOWS", shapely.Polygon(opening.corners)))
     for layer, shape in shapes:

@@ -1,4 +1,4 @@
-"""Rooms, doors, windows and the path as GeoJSON features, in the layout's metres rather than in degrees."""
+"""Rooms, doors, windows, obstacles and the path as GeoJSON features, in the layout's metres rather than in degrees."""
 
 import json
 from typing import Any
@@ -24,6 +24,7 @@ def geojson_text(layout: Layout) -> str:
     for window in layout.windows:
         details = {"sill": window.sill, "height": window.height, "storey": layout.rooms[window.room].storey}
         features.append(_feature("window", shapely.LineString(window.ends), room=window.room, **details))
+    features += [_feature("obstacle", shapely.Polygon(each.polygon), storey=each.storey) for each in layout.obstacles]
     features += [_feature("path", shapely.LineString(path)) for path in layout.paths if len(path) > 1]
     return json.dumps({"type": "FeatureCollection", "crs": LOCAL_METRES, "features": features}, ensure_ascii=False)
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +15,7 @@ from polylayout_ros.config import validated
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Door, Layout, MountError, NextView, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, MountError, NextView, Obstacle, Room, WallQuality, Window
 
 FORMAT = 1
 
@@ -35,8 +35,10 @@ Ring = Annotated[list[Point], Field(min_length=3)]
 
 
 def write_layout(layout: Layout, path: Path | str) -> None:
-    document = {"format": FORMAT, **asdict(layout)}
+    document = {"format": FORMAT, **asdict(replace(layout, seen_cells=None))}
+    del document["seen_cells"]
     for room in document["rooms"].values():
+        del room["seen_walls"]
         for wall in room["quality"]:
             wall["sigma"] = wall["sigma"] if math.isfinite(wall["sigma"]) else None
     write_atomically(Path(path), json.dumps(document, default=_plain, ensure_ascii=False, allow_nan=False) + "\n")
@@ -147,11 +149,21 @@ class _WindowEntry(_Entry):
         return Window(self.room, np.array(self.ends), self.sill, self.height)
 
 
+class _ObstacleEntry(_Entry):
+    polygon: Ring
+    storey: int = 0
+    heights: tuple[Length, Length] | None = None
+
+    def record(self) -> Obstacle:
+        return Obstacle(_oriented(self.polygon, counter_clockwise=True), self.storey, self.heights)
+
+
 class _LayoutEntry(_Entry):
     format: Literal[1] = 1
     rooms: dict[str, _RoomEntry]
     doors: list[_DoorEntry] = []
     windows: list[_WindowEntry] = []
+    obstacles: list[_ObstacleEntry] = []
     paths: list[list[tuple[Length, Length, Length]]] = []
     mounts: dict[str, MountError] = {}
     next_view: NextView | None = None
@@ -184,4 +196,5 @@ class _LayoutEntry(_Entry):
             mounts=self.mounts,
             next_view=self.next_view,
             world_from_plan=np.array(self.world_from_plan or np.eye(4)),
+            obstacles=tuple(obstacle.record() for obstacle in self.obstacles),
         )

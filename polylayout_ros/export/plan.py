@@ -35,6 +35,7 @@ class Plan:
     seen_walls: shapely.Geometry
     guessed_walls: shapely.Geometry
     paths: list[Array]  # Each (N, 2).
+    obstacles: shapely.Geometry
 
 
 def room_label(room_id: str, room: Room) -> str:
@@ -79,7 +80,11 @@ def _plan(layout: Layout, storey: int) -> Plan:
 
     # A wall that was seen from its other side is no guess.
     guessed = behind(False, THICKEST_WALL, 2 * USUAL_WALL) - behind(True, THICKEST_WALL, 0.0)
-    return Plan(storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey))
+    outlines = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
+    obstacles = _areas(shapely.union_all(outlines) & floors)
+    return Plan(
+        storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey), obstacles
+    )
 
 
 def _plan_room(layout: Layout, room_id: str) -> PlanRoom:

@@ -2,7 +2,7 @@
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.navigation import confirmed_walls, fuse, keepout_mask
-from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.plan import Plans, rasterise
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
@@ -18,16 +18,16 @@ class PlanDrawer:
         self._plan: Grid | None = None
         self._fused: Grid | None = None
 
-    def draw(self, layout: Layout, storey: int) -> tuple[Grid, Grid] | tuple[None, None]:
-        """The floor plan and the keepout mask; neither until there has been a room."""
+    def draw(self, layout: Layout, storey: int) -> tuple[Plans, Grid] | tuple[None, None]:
+        """The plans and the keepout mask; neither until something has been seen."""
         settings, cache = self._settings, self._cache
         cache.evict_unused()
-        plan = self._plan = rasterise(layout, settings, self._plan, storey, cache)
-        if plan is None:
+        if (plans := rasterise(layout, settings, self._plan, storey, cache)) is None:
             return None, None
-        confirmed = confirmed_walls(layout, plan, settings, storey, cache)
-        self._fused = plan if self.slam is None else fuse(plan, confirmed, *self.slam, settings, self._fused)
-        return self._fused, keepout_mask(plan, confirmed, settings)
+        self._plan = plan = plans.floor_plan
+        self._fused = plan if self.slam is None else fuse(plan, *self.slam, settings, self._fused)
+        keepout = keepout_mask(plans.walls, confirmed_walls(layout, plans.walls, settings, storey, cache), settings)
+        return plans._replace(floor_plan=self._fused), keepout
 
     def forget_bounds(self) -> None:
         self._plan = self._fused = None

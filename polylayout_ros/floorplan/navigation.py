@@ -8,7 +8,6 @@ import shapely
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
-from polylayout_ros.floorplan.occupancy import blank_grid, near_seen_walls, paths_on_storey
 from polylayout_ros.floorplan.raster import (
     Extent,
     area_mask,
@@ -21,6 +20,7 @@ from polylayout_ros.floorplan.raster import (
     line_mask,
 )
 from polylayout_ros.floorplan.settings import GridSettings
+from polylayout_ros.floorplan.walls import blank_grid, near_seen_walls, paths_on_storey
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Layout
@@ -66,14 +66,18 @@ def find_room(layout: Layout, id_or_name: str) -> str:
     return matches[0]
 
 
-def goal_in_room(layout: Layout, room_id: str, grid: Grid, settings: GridSettings, start: Array | None = None) -> Goal:
-    """The pose furthest from the room's walls that the robot can reach over free cells from `start` (2,).
+def drivable_cells(grid: Grid, robot_radius: float) -> Array:
+    """Where Nav2 may put the robot's centre: on free cells, outside the inscribed radius of every occupied one."""
+    return (grid.cells == FREE) & (distance_to(grid.cells == OCCUPIED, grid.resolution) > robot_radius)
 
-    The plan shows no furniture, so a place where the robot has already stood is preferred. It faces the room's middle.
+
+def goal_in_room(layout: Layout, room_id: str, grid: Grid, settings: GridSettings, start: Array | None = None) -> Goal:
+    """The pose furthest from the room's walls and furniture that the robot can reach over free cells from `start` (2,).
+
+    A camera can miss things, so a place where the robot has already stood is preferred. It faces the room's middle.
     """
     room = layout.rooms[room_id]
-    wall_distance = distance_to(grid.cells == OCCUPIED, grid.resolution)
-    drivable = (grid.cells == FREE) & (wall_distance > settings.robot_radius)
+    drivable = drivable_cells(grid, settings.robot_radius)
     if start is not None:
         drivable = _connected_to(start, drivable, grid)
     where, part = crop(grid, room.polygon, grid.resolution)
@@ -111,10 +115,8 @@ def keepout_mask(grid: Grid, confirmed: Array, settings: GridSettings) -> Grid:
     return Grid(np.where(keepout, np.int8(OCCUPIED), np.int8(UNKNOWN)), grid.origin, grid.resolution)
 
 
-def fuse(
-    plan: Grid, confirmed: Array, slam: Grid, plan_from_slam: Array, settings: GridSettings, previous: Grid | None
-) -> Grid:
-    """The plan and a SLAM grid in one. No SLAM obstacle is freed; only a guessed wall gives way to SLAM's free space.
+def fuse(plan: Grid, slam: Grid, plan_from_slam: Array, settings: GridSettings, previous: Grid | None) -> Grid:
+    """The plan and a SLAM grid in one. What either has as occupied is occupied, and then what either has as free.
 
     `plan_from_slam` (4, 4) is the pose of the frame that `slam.origin` is in.
     """
@@ -138,7 +140,7 @@ def fuse(
 
     fused.cells[where] = plan.cells
     fused.cells[(sampled >= 0) & (sampled < SLAM_FREE)] = FREE
-    fused.cells[where][confirmed] = OCCUPIED
+    fused.cells[where][plan.cells == OCCUPIED] = OCCUPIED
     fused.cells[sampled > SLAM_OCCUPIED] = OCCUPIED
     fused.cells[obstacle_rows, obstacle_columns] = OCCUPIED
     return fused

@@ -78,7 +78,11 @@ def distance_to(mask: Array, resolution: float) -> Array:
 
 def grown(mask: Array, radius: float, resolution: float) -> Array:
     """The cells within `radius` metres of the mask, and at least its eight neighbours."""
+    return cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), disc(radius, resolution)).view(bool)
+
+
+def disc(radius: float, resolution: float) -> Array:
+    """A kernel for `cv2.dilate`."""
     reach = max(radius / resolution, 1.5) + 1e-6
     steps = np.arange(-int(reach), int(reach) + 1)
-    disc = np.hypot(steps, steps[:, None]) <= reach
-    return cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), disc.view(np.uint8)).view(bool)
+    return (np.hypot(steps, steps[:, None]) <= reach).view(np.uint8)

@@ -25,6 +25,7 @@ class Frame:
     world_from_base: Array | None = None  # (4, 4): base_footprint, else base_link.
     floor_z: float | None = None  # The height of base_footprint.
     world_from_odom: Array | None = None  # (4, 4), where the chain passes through odom.
+    base: str = ""  # The TF frame of `world_from_base`.
 
     @property
     def world_from_robot(self) -> Array:

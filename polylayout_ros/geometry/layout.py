@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Room:
     quality: tuple[WallQuality, ...] = ()  # One for each of `walls`, or none in a true layout.
     seen_floor: shapely.Geometry | None = None  # The part of the floor that was in view; None means all of it.
     partial: bool = False  # In a true layout: only partly visited, so not scored.
+    seen_walls: Array | None = None  # (N, 2, 2) the stretches of wall that were measured. Not in layout.json.
 
     @cached_property
     def shape(self) -> shapely.Polygon:
@@ -69,6 +71,15 @@ class Window:
     height: float  # From the sill up.
 
 
+@dataclass(frozen=True, eq=False)
+class Obstacle:
+    """Anything but a wall that is in a robot's way."""
+
+    polygon: Array  # (N, 2) counter-clockwise.
+    storey: int = 0
+    heights: tuple[float, float] | None = None  # In a true layout: of its underside and top, above the floor.
+
+
 @dataclass(frozen=True)
 class MountError:
     """How a camera really sits, less what TF says."""
@@ -89,7 +100,7 @@ class NextView:
     yaw: float  # Radians.
 
 
-Record = TypeVar("Record", WallQuality, Room, Door, Window, NextView)
+Record = TypeVar("Record", WallQuality, Room, Door, Window, NextView, Obstacle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +112,9 @@ class Layout:
     mounts: dict[str, MountError] = field(default_factory=dict)  # By camera frame.
     next_view: NextView | None = None
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))  # Identity when the input is z-up metres.
+    obstacles: tuple[Obstacle, ...] = ()
+    # By storey: tiles of what the floor scans saw, if there were any. Not in layout.json.
+    seen_cells: dict[int, tuple[Grid, ...]] | None = None
 
     def scaled(self, factor: float) -> "Layout":
         """Every length times `factor`, in the same place in the world."""
@@ -113,6 +127,7 @@ class Layout:
                 grown(room, "polygon", "floor_z", "ceiling_z"),
                 holes=tuple(factor * hole for hole in room.holes),
                 quality=tuple(grown(wall, "sigma") for wall in room.quality),
+                seen_walls=None if room.seen_walls is None else factor * room.seen_walls,
                 seen_floor=shapely.transform(room.seen_floor, lambda points: factor * points),
             )
             for room_id, room in self.rooms.items()
@@ -125,4 +140,6 @@ class Layout:
             self.mounts,
             self.next_view and grown(self.next_view, "x", "y"),
             self.world_from_plan @ np.diag([1 / factor] * 3 + [1]),
+            tuple(grown(obstacle, "polygon") for obstacle in self.obstacles),
+            self.seen_cells and {k: tuple(tile.scaled(factor) for tile in own) for k, own in self.seen_cells.items()},
         )

@@ -3,17 +3,21 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
-from polylayout_ros.cache import Cache
+import numpy as np
+import shapely
+
 from polylayout_ros.errors import InputError
+from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.layout import LayoutBuilder
 from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.relocalisation import Relocaliser
 from polylayout_ros.mapping.settings import Settings
@@ -21,13 +25,15 @@ from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.tracking.intake import Coverage, Event, Intake, batches
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.loop_closure import LoopCloser
+from polylayout_ros.mapping.tracking.pose_history import NO_ROW
 from polylayout_ros.mapping.update import update_unsolved
 from polylayout_ros.perception.evidence import KeyframeEvidence
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
+from polylayout_ros.solver.mounts import corrected_poses
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Unusable
 
-REBUILD_EVERY = 5  # Rows of the trajectory: about half a metre, so that a door shows soon after it is driven through.
+REBUILD_EVERY = 2  # Rows of the trajectory: 0.2 m, so that the robot never leaves the footprint that is drawn.
 WORTH_KEEPING = 24  # Keyframes of a drive that was never seen to fit the map.
 
 
@@ -78,11 +84,11 @@ class Mapper:
         self.context = Context(learned_damping=self.perceiver.damping, device=self.perceiver.device)
         self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
         self._intake = Intake(settings.keyframes, settings.grid)
-        self._cache = Cache()
+        self.on_floor_scan: Callable[[Frame, FloorRanges], None] | None = None  # For each frame that the network reads.
         self._files = {file.path: file} if file else {}
         self.regions: tuple[Region, ...] = ()
         self._stats = Stats()
-        self._begin(resumed, self._layout_of(resumed))
+        self._begin(resumed, *self._first_layout(resumed))
 
     def offer(self, frame: Frame) -> None:
         """Note where the robot is, and queue the frame if it shows something new."""
@@ -114,9 +120,11 @@ class Mapper:
             if self.regions != self._solved_regions:
                 self._solved_regions = self.regions
                 self.state.unsolved.update(self.state.keyframes)
-            if self.state.unsolved or self._rows_changed >= REBUILD_EVERY:
+            if self.state.unsolved:
                 with self._draft() as state:
                     update_unsolved(state, self.regions, self.settings, self.context, self.interrupted.is_set)
+            elif self._rows_changed >= REBUILD_EVERY:
+                self.layout, self._rows_changed = self._builder.build(self.state), 0
         if self.layout is not before:
             now = time.monotonic()
             self._stats = replace(self._stats, solve_seconds=now - started, lag_seconds=now - oldest)
@@ -161,7 +169,10 @@ class Mapper:
     def delete(self, room_id: str) -> None:
         """Forget a room and the keyframes that saw it. Driving through it again maps it afresh."""
         with self._draft() as state:
-            state.forget(set(state.rooms.pop(room_id).columns))
+            room, history = state.rooms.pop(room_id), state.history
+            inside = shapely.contains_xy(room.solved.prism.shape, *history.poses[:, :2, 3].T)
+            retired = set(np.flatnonzero(inside & (history.storeys == room.storey)).tolist()) - state.keyframes.keys()
+            state.forget({*room.columns, *retired})
 
     def new_storey(self) -> None:
         """For a lift, which no pose shows."""
@@ -184,9 +195,9 @@ class Mapper:
 
     def start(self, state: MapState) -> list[Path]:
         """Go on from another map. Returns the copies that were kept of the one before, if the mapper has a file."""
-        layout = self._layout_of(state)
+        builder, layout = self._first_layout(state)
         copies = self.file.write(state, [self.state, *self._unverified()]) if self.file else []
-        self._begin(state, layout)
+        self._begin(state, builder, layout)
         return copies
 
     def save(self, path: Path | None = None) -> list[Path]:
@@ -208,7 +219,12 @@ class Mapper:
         """Where frames go."""
         return self.state if self.mode is Mode.MAPPING else self._relocaliser.drive
 
-    def _begin(self, state: MapState, layout: Layout) -> None:
+    def _first_layout(self, state: MapState) -> tuple[LayoutBuilder, Layout]:
+        builder = LayoutBuilder(self.settings.grid)
+        return builder, builder.build(state)
+
+    def _begin(self, state: MapState, builder: LayoutBuilder, layout: Layout) -> None:
+        self._builder = builder
         self.state, self.layout, self.unsaved, self._rows_changed = state, layout, False, 0
         self._solved_regions = self.regions
         self._enter(Mode.RELOCALISING if state.rooms else Mode.MAPPING)
@@ -229,11 +245,32 @@ class Mapper:
             if event.stamp is not None:
                 state.history.track(event.stamp, event.world_from_base, jumped=event.new_from_old is not None)
             if event.frame is not None and result is not None:
-                keyframe = Keyframe.of(event.frame, result)
-                state.add(state.history.add_pose(event.frame.world_from_camera, event.stamp is not None), keyframe)
+                self._add_view(state, event.frame, Keyframe.of(event.frame, result), event.revisits)
         except Unusable as problem:
             self._intake.drop(problem)
         self._note_rows(len(state.history.trajectory.rows) - rows)
+
+    def _add_view(self, state: MapState, frame: Frame, keyframe: Keyframe, revisits: int | None) -> None:
+        history = state.history
+        # The pose that was to be revisited may since have been deleted, or left with a drive that joined the map.
+        if revisits is None or not history.holds(revisits, frame.world_from_camera, self.settings.keyframes.travel):
+            number = history.add_pose(frame.world_from_camera, frame.stamp is not None)
+            state.add(number, keyframe)
+        else:
+            number, self._rows_changed = revisits, REBUILD_EVERY
+        row = NO_ROW if frame.stamp is None else len(history.trajectory.rows) - 1
+        floor_z = (
+            frame.floor_z
+            if self.settings.floor_z is None
+            else state.known_floor((), history.storey, self.settings.floor_z)
+        )
+        scan = state.set_floor_scan(number, keyframe, frame.world_from_camera, row, frame.stamp, floor_z)
+        if (
+            self.on_floor_scan
+            and (floor_z := self.state.rooms_floor(history.storey) if floor_z is None else floor_z) is not None
+        ):
+            pose = corrected_poses(scan.plan_from_camera[None], state.mounts[[scan.mount]])[0]
+            self.on_floor_scan(frame, scan.scan.ranges(pose, floor_z))
 
     def _relocalise(self) -> None:
         self._close_loops()
@@ -262,15 +299,13 @@ class Mapper:
         """A copy of the map, which takes its place only if all goes well."""
         state = self.state.copy()
         yield state
-        self.state, self.layout, self.unsaved, self._rows_changed = state, self._layout_of(state), True, 0
+        self.state, self.layout, self.unsaved, self._rows_changed = state, self._builder.build(state), True, 0
         self._tell_intake()
 
-    def _layout_of(self, state: MapState) -> Layout:
-        self._cache.evict_unused()
-        return state.layout(self.settings.grid.robot_radius, self._cache)
-
     def _tell_intake(self, events_done: int = 0) -> None:
-        self._intake.acknowledge(events_done, Coverage.of(self._growing.history))
+        state = self._growing
+        stamps = {number: scan.stamp for number, scan in state.floor_scans.items()}
+        self._intake.acknowledge(events_done, Coverage.of(state.history, stamps))
         self._stats = replace(self._stats, keyframes=len(self.state.keyframes))
 
     def _unverified(self) -> list[MapState]:

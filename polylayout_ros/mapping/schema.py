@@ -64,6 +64,17 @@ class SavedWallEvidence(Entry):
     window: Annotated[Array, shaped(None, 3)]
     witnesses: Vector
     seen_floor: shapely.Geometry
+    measured: Vector
+
+
+class SavedFloorScan(Entry):
+    rays: Annotated[Array, shaped(3, None, 3)]
+    ending: Vector
+    plan_from_camera: Annotated[Array, shaped(4, 4)]
+    mount: int
+    floor_z: float | None
+    row: int
+    stamp: float | None
 
 
 class SavedRoom(Entry):
@@ -96,12 +107,14 @@ class SavedMap(Entry):
     mounts: Annotated[Array, shaped(None, 3)]  # (M, 3) pitch, roll, height.
     world_from_plan: Annotated[Array, shaped(4, 4)]
     scale: float = Field(gt=0)
+    floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first. A keyframe may lack its own.
 
     @model_validator(mode="after")
     def _references_hold(self) -> "SavedMap":
         named = {*self.unsolved, *(number for room in self.rooms.values() for number in room.columns)}
         if not (
             named <= self.keyframes.keys() <= set(range(len(self.poses)))
+            and self.floor_scans.keys() <= set(range(len(self.poses)))
             and len(self.poses) == len(self.pose_rows) == len(self.pose_storeys)
             and {keyframe.sensor for keyframe in self.keyframes.values()} <= set(self.sensors)
             and len(self.sensors) == len(self.mounts)
@@ -116,8 +129,8 @@ def _from_format_1(document: Document) -> Document:
         return evidence.pop("scan") | evidence | old
 
     def room(old: Document) -> Document:
-        solved = old.pop("solved")
-        renamed = {"wall_evidence": old.pop("survey"), "columns": old.pop("slices")}
+        solved, survey = old.pop("solved"), old.pop("survey")
+        renamed = {"wall_evidence": survey | {"measured": survey["seen"]}, "columns": old.pop("slices")}
         return solved.pop("prism") | solved | renamed | old
 
     old = document["atlas"]
@@ -133,6 +146,7 @@ def _from_format_1(document: Document) -> Document:
         "rooms": {room_id: room(entry) for room_id, entry in old["rooms"].items()},
         "world_from_plan": np.eye(4),
         "scale": 1.0,
+        "floor_scans": {},
     }
 
 

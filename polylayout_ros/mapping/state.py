@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from polylayout_ros.cache import Cache
+from polylayout_ros.floorplan.floor_scan import FloorScan, PlacedScan
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Layout, MountError
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
-from polylayout_ros.mapping.tracking.pose_history import RELEASED, PoseHistory
-from polylayout_ros.rooms.layout import build_layout
+from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
 from polylayout_ros.rooms.top_view import TopView, top_views
 from polylayout_ros.rooms.wall_evidence import ObservedRoom
 from polylayout_ros.solver.mounts import Mounts
@@ -39,6 +37,8 @@ class MapState:
     # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))
     scale: float = 1.0
+    # The latest from near each pose of the history, by that pose's number, oldest first. They outlive the keyframes.
+    floor_scans: dict[int, PlacedScan] = field(default_factory=dict)
 
     def copy(self) -> "MapState":
         """A draft to change. Keyframes and rooms are immutable, and so are shared."""
@@ -49,13 +49,18 @@ class MapState:
             rooms=dict(self.rooms),
             unsolved=set(self.unsolved),
             sensors=list(self.sensors),
+            floor_scans=dict(self.floor_scans),
         )
 
     def continuation(self) -> "MapState":
         """An empty map with this one's frame, storeys and cameras, which `extend` can later append."""
         history = PoseHistory(storey=self.history.storey, storey_heights=list(self.history.storey_heights))
-        return replace(
-            self, history=history, keyframes={}, rooms={}, unsolved=set(), rooms_made=0, sensors=list(self.sensors)
+        return MapState(
+            history,
+            sensors=list(self.sensors),
+            mounts=self.mounts,
+            world_from_plan=self.world_from_plan,
+            scale=self.scale,
         )
 
     def extend(self, later: "MapState") -> None:
@@ -63,13 +68,39 @@ class MapState:
         self.history.extend(later.history)
         for number, keyframe in later.keyframes.items():
             self.add(first + number, keyframe)
+        first_row = len(self.history.trajectory.rows) - len(later.history.trajectory.rows)
+        for number, scan in later.floor_scans.items():
+            row = NO_ROW if scan.row == NO_ROW else first_row + scan.row
+            self.floor_scans[first + number] = replace(scan, row=row, mount=self.mount_of(later.sensors[scan.mount]))
 
     def add(self, number: int, keyframe: Keyframe) -> None:
-        if keyframe.sensor not in self.sensors:
-            self.sensors.append(keyframe.sensor)
-            self.mounts = np.concatenate([self.mounts, np.zeros((1, 3))])
+        self.mount_of(keyframe.sensor)
         self.keyframes[number] = keyframe
         self.unsolved.add(number)
+
+    def mount_of(self, sensor: str | None) -> int:
+        if sensor not in self.sensors:
+            self.sensors.append(sensor)
+            self.mounts = np.concatenate([self.mounts, np.zeros((1, 3))])
+        return self.sensors.index(sensor)
+
+    def set_floor_scan(
+        self,
+        number: int,
+        keyframe: Keyframe,
+        plan_from_camera: Array,
+        row: int,
+        stamp: float | None,
+        floor_z: float | None,
+    ) -> PlacedScan:
+        """From a keyframe, or from a later look from near its pose, which takes the place of the earlier one."""
+        pose = plan_from_camera @ keyframe.camera_from_upright
+        scan = PlacedScan(
+            FloorScan.of(keyframe.evidence, pose), pose, self.mount_of(keyframe.sensor), floor_z, row, stamp
+        )
+        self.floor_scans.pop(number, None)
+        self.floor_scans[number] = scan
+        return scan
 
     def retire(self, numbers: set[int]) -> None:
         """Drop keyframes, but remember that their views have been had."""
@@ -83,6 +114,7 @@ class MapState:
     def forget(self, numbers: set[int]) -> None:
         """Drop keyframes, so that their views are taken afresh."""
         self.retire(numbers)
+        self.floor_scans = {number: scan for number, scan in self.floor_scans.items() if number not in numbers}
         self.history.storeys[list(numbers)] = RELEASED
 
     def storey_of(self, number: int) -> int:
@@ -116,20 +148,9 @@ class MapState:
         floors = [z for number in numbers if (z := self.keyframes[number].floor_z) is not None]
         return float(np.median(floors)) if floors else None
 
-    def layout(self, robot_radius: float, cache: Cache | None = None) -> Layout:
-        history = self.history
-        paths = {storey: history.trajectory.stretches(storey) for storey in range(max(1, len(history.storey_heights)))}
-        layout = replace(
-            build_layout(self.rooms, robot_radius, paths, history.storey, cache),
-            paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
-            mounts={
-                sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))
-                for sensor, (pitch, roll, height) in zip(self.sensors, self.mounts, strict=True)
-                if sensor is not None
-            },
-            world_from_plan=self.world_from_plan,
-        )
-        return layout if self.scale == 1 else layout.scaled(self.scale)
+    def rooms_floor(self, storey: int) -> float | None:
+        floors = [room.solved.prism.floor_z for room in self.rooms_on(storey).values()]
+        return float(np.median(floors)) if floors else None
 
     @property
     def is_in_world_frame(self) -> bool:

@@ -13,9 +13,18 @@ import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
+from polylayout_ros.floorplan.floor_scan import FloorScan, PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.mapping.schema import FORMAT, MIGRATIONS, SavedKeyframe, SavedMap, SavedRoom, SavedWallEvidence
+from polylayout_ros.mapping.schema import (
+    FORMAT,
+    MIGRATIONS,
+    SavedFloorScan,
+    SavedKeyframe,
+    SavedMap,
+    SavedRoom,
+    SavedWallEvidence,
+)
 from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import PoseHistory
@@ -91,6 +100,7 @@ def _saved_map(state: MapState) -> SavedMap:
         mounts=state.mounts,
         world_from_plan=state.world_from_plan,
         scale=state.scale,
+        floor_scans={number: _saved_floor_scan(scan) for number, scan in state.floor_scans.items()},
     )
 
 
@@ -112,9 +122,13 @@ def _state(saved: SavedMap) -> MapState:
         saved.mounts,
         saved.world_from_plan,
         saved.scale,
+        {number: _floor_scan(scan) for number, scan in saved.floor_scans.items()},
     )
     # Format 1 let in evidence that is not finite, which would fail every solve near it.
     state.forget({number for number, keyframe in state.keyframes.items() if not keyframe.evidence.is_finite})
+    for number, keyframe in state.keyframes.items():
+        if number not in state.floor_scans:  # Nor did it have floor scans.
+            state.set_floor_scan(number, keyframe, saved.poses[number], int(saved.pose_rows[number]), None, None)
     return state
 
 
@@ -142,6 +156,23 @@ def _keyframe(saved: SavedKeyframe) -> Keyframe:
     return Keyframe(evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z)
 
 
+def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
+    return SavedFloorScan(
+        rays=placed.scan.rays,
+        ending=placed.scan.ending,
+        plan_from_camera=placed.plan_from_camera,
+        mount=placed.mount,
+        floor_z=placed.floor_z,
+        row=placed.row,
+        stamp=placed.stamp,
+    )
+
+
+def _floor_scan(saved: SavedFloorScan) -> PlacedScan:
+    scan = FloorScan(saved.rays, saved.ending)
+    return PlacedScan(scan, saved.plan_from_camera, saved.mount, saved.floor_z, saved.row, saved.stamp)
+
+
 def _saved_room(room: MappedRoom) -> SavedRoom:
     prism, walls = room.solved.prism, room.wall_evidence
     return SavedRoom(
@@ -161,6 +192,7 @@ def _saved_room(room: MappedRoom) -> SavedRoom:
             window=walls.window,
             witnesses=walls.witnesses,
             seen_floor=walls.seen_floor,
+            measured=walls.measured,
         ),
         columns=room.columns,
         storey=room.storey,
@@ -184,6 +216,7 @@ def _room(saved: SavedRoom) -> MappedRoom:
             walls.window,
             walls.witnesses,
             walls.seen_floor,
+            walls.measured,
         ),
         columns=saved.columns,
         storey=saved.storey,

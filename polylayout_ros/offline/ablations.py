@@ -6,6 +6,7 @@ from pathlib import Path
 from polylayout_ros.config import validated
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.settings import Settings, read_settings
 from polylayout_ros.mapping.update import update_unsolved
 from polylayout_ros.offline.recordings import NoRoomError, map_recording, mapper_for
@@ -41,5 +42,5 @@ def map_ablations(recording: Recording, settings: Settings, variants: dict[str, 
     for name, variant in variants.items():
         state = replace(known.copy(), rooms={}, unsolved=set(known.keyframes), mounts=0 * known.mounts)
         update_unsolved(state, mapper.regions, settings.model_copy(update={"solver": variant}), mapper.context)
-        layouts[name] = state.layout(settings.grid.robot_radius)
+        layouts[name] = layout_of(state, settings.grid)
     return layouts

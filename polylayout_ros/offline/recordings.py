@@ -11,6 +11,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.mapper import ADVICE, Mapper, Mode, check_is_for_robots
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
@@ -64,7 +65,7 @@ def map_recording(
         _map_photos(recording, resumed, mapper, notes, on_frame)
     if recording.regions:
         notes["rooms"] = "from the labels"
-    stats, layout = mapper.stats, mapper.state.layout(settings.grid.robot_radius)
+    stats, layout = mapper.stats, layout_of(mapper.state, settings.grid)
     return Run(
         layout, mapper.state, recording.drops + stats.drops, recording.advice | stats.advice, recording.notes | notes
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.settings import Settings, read_settings
 from polylayout_ros.mapping.state import MapState
@@ -73,4 +74,4 @@ def _open(state: MapState, path: Path, settings: Settings) -> Run:
     update_unsolved(state, (), settings, Context(device=choose_device(settings.device)))
     if not state.rooms:
         raise NoRoomError(f"{path} holds no room")
-    return Run(state.layout(settings.grid.robot_radius), state)
+    return Run(layout_of(state, settings.grid), state)

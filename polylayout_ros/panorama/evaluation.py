@@ -7,7 +7,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.evaluation.plans import Samples
 from polylayout_ros.evaluation.tours import TourTruth, WallGraph
 from polylayout_ros.export.layout_json import read_layout
-from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.walls import rasterise_walls
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.panorama.baseline import pairwise_layout
@@ -49,5 +49,5 @@ def score_variants(
         poses = poses_of(found.views, found.cameras, panoramas)
         scores[variant] = truth.score_walls(WallGraph(found.chains.ends, found.chains.junctions), poses)
     layout = layout_of(found, panoramas, settings)
-    scores[LAYOUT] = truth.score_layout(layout, poses, rasterise(layout, settings.grid))
+    scores[LAYOUT] = truth.score_layout(layout, poses, rasterise_walls(layout, settings.grid))
     return scores, layout

@@ -47,7 +47,7 @@ def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float) -
     doorways = shapely.MultiLineString(list(gaps)).buffer(3 * robot_radius)
     spots = shapely.STRtree(shapely.points(driven[~shapely.contains_xy(doorways, *driven.T)]))
     prism, evidence = room.solved.prism, room.wall_evidence
-    seen = np.bincount(evidence.wall, evidence.seen) / np.bincount(evidence.wall)
+    seen = np.bincount(evidence.wall, evidence.measured) / np.bincount(evidence.wall)
     # A little slack, for a robot that really does hug a wall.
     touched = spots.query(shapely.linestrings(prism.walls), "dwithin", 0.7 * robot_radius)[0]
     quality = tuple(
@@ -55,7 +55,8 @@ def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float) -
         for wall, (sigma, share) in enumerate(zip(room.solved.wall_sigma, seen, strict=True))
     )
     (shell, *holes), heights = prism.rings, (float(prism.floor_z), float(prism.ceiling_z))
-    return Room(shell, *heights, tuple(holes), room.name or room.label, room.storey, quality, evidence.seen_floor)
+    name, stretches = room.name or room.label, evidence.measured_stretches()
+    return Room(shell, *heights, tuple(holes), name, room.storey, quality, evidence.seen_floor, seen_walls=stretches)
 
 
 def _next_view(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> NextView | None:
@@ -63,7 +64,7 @@ def _next_view(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> NextVi
     unseen = [
         (float(metres), room_id, wall)
         for room_id, room in rooms.items()
-        for wall, metres in enumerate(np.bincount(room.wall_evidence.wall, SPACING * ~room.wall_evidence.seen))
+        for wall, metres in enumerate(np.bincount(room.wall_evidence.wall, SPACING * ~room.wall_evidence.measured))
     ]
     if not unseen:
         return None
@@ -72,7 +73,7 @@ def _next_view(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> NextVi
     floor = evidence.seen_floor.buffer(-1.5 * robot_radius)
     if floor.is_empty:
         return None
-    missing = evidence.points[(evidence.wall == wall) & ~evidence.seen]
+    missing = evidence.points[(evidence.wall == wall) & ~evidence.measured]
     target = missing.mean(0) if len(missing) else walls[wall].mean(0)
     inward = -outward_normals(walls)[wall]
     x, y = shapely.shortest_line(floor, shapely.Point(target + VIEWING_DISTANCE * inward)).coords[0]

@@ -13,7 +13,7 @@ import shapely
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.perception.evidence import CLOSED_DOOR, DOORWAY, OBJECT, WINDOW
+from polylayout_ros.perception.evidence import BORDERS, CLOSED_DOOR, DOORWAY, OBJECT, WINDOW
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.sharing import SolvedRoom
@@ -23,6 +23,7 @@ HEIGHTS = np.arange(0.1, 3.0, 0.15)
 DOOR_HEIGHTS = HEIGHTS < 1.85
 WINDOW_HEIGHTS = (HEIGHTS > 1.1) & (HEIGHTS < 1.9)
 SEEN_FLOOR_REACH = 10.0
+MEASURABLE_SIGMA = 0.4  # Metres, of one view's distance from a wall.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,13 @@ class WallEvidence:
     window: Array  # (P, 3): the share of views, then the heights of sill and scan.
     witnesses: Array  # How many views from different places saw a door here.
     seen_floor: shapely.Geometry
+    measured: Array  # Whether it was `seen` with its foot or top in view, at a range that the camera can measure.
+
+    def measured_stretches(self) -> Array:
+        """(N, 2, 2): the first and last point of each run of measured points on one wall."""
+        starts = np.flatnonzero(np.diff(np.where(self.measured, self.wall, -1), prepend=-2))
+        runs = np.column_stack([starts, np.append(starts[1:], len(self.wall)) - 1])
+        return self.points[runs[self.measured[starts]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +60,10 @@ class ObservedRoom:
 def collect_wall_evidence(room: Prism, views: Sequence[TopView]) -> WallEvidence:
     wall, points, outward = _wall_points(room)
     scans = [view.scan(room.floor_z, room.ceiling_z) for view in views]
-    classes, seen = np.zeros((5, len(points), len(HEIGHTS))), np.zeros(len(points), bool)
+    classes, (seen, measured) = np.zeros((5, len(points), len(HEIGHTS))), np.zeros((2, len(points)), bool)
     places: dict[tuple[float, ...], Array] = {}
     for view, scan in zip(views, scans, strict=True):
-        weight, through = _wall_visibility(scan, points, outward)
+        weight, through, is_sharp = _wall_visibility(view, scan, points, outward)
         shown = np.flatnonzero(weight)
         if not len(shown):
             continue
@@ -64,7 +72,9 @@ def collect_wall_evidence(room: Prism, views: Sequence[TopView]) -> WallEvidence
         gone = projected[:, through[shown]].sum(0)
         projected[:, through[shown]] = gone * (np.arange(5) == DOORWAY)[:, None, None]
         classes[:, shown] += projected * weight[shown, None]
-        seen[shown] |= (projected.sum(0) - projected[OBJECT]).max(1) > 0.5
+        in_view = (projected.sum(0) - projected[OBJECT]).max(1) > 0.5
+        seen[shown] |= in_view
+        measured[shown] |= in_view & is_sharp[shown]
         is_door = _share(projected[[DOORWAY, CLOSED_DOOR]].sum(0), projected, DOOR_HEIGHTS) > 0.5
         places.setdefault(tuple(np.round(scan.origin / 0.5)), np.zeros(len(points), bool))[shown[is_door]] = True
 
@@ -82,6 +92,7 @@ def collect_wall_evidence(room: Prism, views: Sequence[TopView]) -> WallEvidence
         np.stack([_share(classes[WINDOW], classes, WINDOW_HEIGHTS), sill - half_step, top_z + half_step], axis=1),
         sum(places.values(), np.zeros(len(points), int)),
         _seen_floor(room, scans),
+        measured,
     )
 
 
@@ -95,8 +106,8 @@ def _wall_points(room: Prism) -> tuple[Array, Array, Array]:
     return wall, start[wall] + share[:, None] * span[wall], outward_normals(room.walls)[wall]
 
 
-def _wall_visibility(scan: PlanarScan, points: Array, outward: Array) -> tuple[Array, Array]:
-    """How well a view shows each wall point (P,), and whether it sees the room go on past it."""
+def _wall_visibility(view: TopView, scan: PlanarScan, points: Array, outward: Array) -> tuple[Array, Array, Array]:
+    """For each wall point (P,): how well a view shows it, whether it sees past it, and whether it measures it."""
     column, weight, distance = scan.column_at(*points.T)
     squareness = ((points - scan.origin) * outward).sum(1) / distance.clip(1e-6)
     past = (scan.ranges[column] - distance) * squareness
@@ -104,7 +115,12 @@ def _wall_visibility(scan: PlanarScan, points: Array, outward: Array) -> tuple[A
     facing = (scan.normal[column] * outward).sum(1) > 0.3
     found = scan.ends_in_wall[column] & (np.abs(past) < slack) & facing
     through = past > slack + 0.3 * facing
-    return (weight > 0) * (found | through) * (squareness > 0.15) * squareness**2 / (1 + (distance / 3) ** 2), through
+    has_border = view.evidence.scan.precision[list(BORDERS)].max(0) > 0
+    is_sharp = has_border[column] & (
+        scan.sigma[column] / scan.ranges[column].clip(0.01) * distance * squareness < MEASURABLE_SIGMA
+    )
+    weight = (weight > 0) * (found | through) * (squareness > 0.15) * squareness**2 / (1 + (distance / 3) ** 2)
+    return weight, through, is_sharp
 
 
 def _project(view: TopView, points: Array, heights: Array) -> Array:

@@ -8,6 +8,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from polylayout_ros.export.mesh import floor_triangles, wall_triangles
+from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.ros.messages import planar_pose, point
@@ -16,6 +17,7 @@ Colour = tuple[float, float, float, float]
 GUESSED, GUESSED_EDGE, CONTRADICTED = (0.7, 0.7, 0.7, 0.12), (0.9, 0.9, 0.9, 1.0), (1.0, 0.1, 0.1, 1.0)
 OPEN_DOOR, CLOSED_DOOR, WINDOW = (0.1, 0.85, 0.3, 1.0), (0.7, 0.4, 0.1, 1.0), (0.3, 0.75, 1.0, 1.0)
 TEXT, NEXT_VIEW = (1.0, 1.0, 1.0, 1.0), (1.0, 0.6, 0.0, 1.0)
+OBSTACLE = (0.9, 0.35, 0.6, 1.0)
 LINE_WIDTH, DASH, TEXT_HEIGHT = 0.04, 0.15, 0.4  # Metres.
 LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the floor plan.
 
@@ -23,7 +25,7 @@ LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the fl
 def marker_array(layout: Layout, header: Header) -> MarkerArray:
     """One whole snapshot: it first deletes everything, so a late or lossy reader is never left with old markers."""
     markers = [marker for room_id in layout.rooms for marker in _room_markers(layout, room_id)]
-    markers += _opening_markers(layout)
+    markers += [*_opening_markers(layout), _obstacle_marker(layout)]
     if view := layout.next_view:
         arrow = _marker("next view", Marker.ARROW, NEXT_VIEW, (0.6, 0.1, 0.1))
         arrow.pose = planar_pose(view.x, view.y, layout.rooms[view.room].floor_z + 0.1, view.yaw)
@@ -67,6 +69,12 @@ def _opening_markers(layout: Layout) -> Iterator[Marker]:
         yield _lines("doors", colour, frames)
     frames = [_frame(each.ends, layout.rooms[each.room].floor_z + each.sill, each.height) for each in layout.windows]
     yield _lines("windows", WINDOW, frames)
+
+
+def _obstacle_marker(layout: Layout) -> Marker:
+    floors = {storey: floor_height(layout, storey) for storey in {each.storey for each in layout.obstacles}}
+    rings = [np.insert(each.polygon, 2, floors[each.storey], axis=1) + 2 * LIFT for each in layout.obstacles]
+    return _lines("obstacles", OBSTACLE, [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings])
 
 
 def _frame(ends: Array, bottom: float, height: float) -> Array:

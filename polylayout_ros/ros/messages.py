@@ -6,14 +6,16 @@ import numpy as np
 from geometry_msgs.msg import Point, Point32, Polygon, Pose, Quaternion
 from nav_msgs.msg import OccupancyGrid, Path
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header
 
 from polylayout_ros import msg
 from polylayout_ros.errors import InputError
+from polylayout_ros.floorplan.laser import Laser
+from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.geometry.layout import Door, Layout, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, Obstacle, Room, WallQuality, Window
 from polylayout_ros.sources.stream import stamp_of
 
 
@@ -34,6 +36,17 @@ def grid_message(grid: Grid, header: Header, floor_z: float) -> OccupancyGrid:
     return message
 
 
+def scan_message(scan: Laser, header: Header) -> LaserScan:
+    return LaserScan(
+        header=header,
+        angle_min=float(scan.angles[0]),
+        angle_max=float(scan.angles[-1]),
+        angle_increment=float(scan.angles[1] - scan.angles[0]),
+        range_max=float(scan.range_max),
+        ranges=array.array("f", scan.ranges.tolist()),
+    )
+
+
 def image_message(rgb: Array, header: Header) -> Image:
     height, width, _ = rgb.shape
     data = array.array("B", rgb.tobytes())
@@ -41,13 +54,14 @@ def image_message(rgb: Array, header: Header) -> Image:
 
 
 def layout_message(layout: Layout, header: Header, storey: int) -> msg.Layout:
-    view = layout.next_view
+    view, floors = layout.next_view, {k: floor_height(layout, k) for k in {each.storey for each in layout.obstacles}}
     return msg.Layout(
         header=header,
         storey=int(storey),
         rooms=[_room(room_id, room) for room_id, room in layout.rooms.items()],
         doors=[_door(door, layout.rooms[door.rooms[0]].floor_z) for door in layout.doors],
         windows=[_window(window, layout.rooms[window.room].floor_z) for window in layout.windows],
+        obstacles=[_obstacle(each, floors[each.storey]) for each in layout.obstacles],
         next_view=[planar_pose(view.x, view.y, layout.rooms[view.room].floor_z, view.yaw)] if view else [],
     )
 
@@ -113,6 +127,10 @@ def _door(door: Door, floor_z: float) -> msg.Door:
 
 def _window(window: Window, floor_z: float) -> msg.Window:
     return msg.Window(room=window.room, ends=_ends(window.ends, floor_z + window.sill), height=float(window.height))
+
+
+def _obstacle(obstacle: Obstacle, floor_z: float) -> msg.Obstacle:
+    return msg.Obstacle(storey=int(obstacle.storey), outline=_polygon(obstacle.polygon, floor_z))
 
 
 def _ends(ends: Array, z: float) -> list[Point]:

@@ -30,6 +30,7 @@ class Parts:
             self.session.close(None)
             raise
         self.outputs: Outputs = Outputs(node, lambda: stream.world_frame)
+        self.session.mapper.on_floor_scan = self.outputs.publish_scan
         self.services = Services(node, settings, self.session, self.inputs, self.outputs)
         self.diagnostics = Diagnostics(node, settings.node, self.session, self.inputs)
         self._node = node

@@ -3,26 +3,29 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.time import Time
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from polylayout_ros import msg
 from polylayout_ros.export.overlay import draw_overlay
+from polylayout_ros.floorplan.floor_scan import FloorRanges
+from polylayout_ros.floorplan.laser import laser_scan
 from polylayout_ros.floorplan.navigation import room_at
-from polylayout_ros.floorplan.occupancy import floor_height
+from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.ros.markers import marker_array
-from polylayout_ros.ros.messages import grid_message, image_message, layout_message
+from polylayout_ros.ros.messages import grid_message, image_message, layout_message, scan_message
 from polylayout_ros.ros.qos import LATCHED, profile
 from polylayout_ros.ros.session import Snapshot
 
@@ -32,6 +35,8 @@ class Outputs:
         self._node, self._world_frame = node, world_frame
         self._markers = node.create_publisher(MarkerArray, "~/markers", LATCHED)
         self._floor_plan = node.create_publisher(OccupancyGrid, "~/floor_plan", LATCHED)
+        self._walls = node.create_publisher(OccupancyGrid, "~/walls", LATCHED)
+        self._scan = node.create_publisher(LaserScan, "~/scan", profile(10))
         self._keepout = node.create_publisher(OccupancyGrid, "~/keepout_mask", LATCHED)
         self._layout = node.create_publisher(msg.Layout, "~/layout", LATCHED)
         self._current_room = node.create_publisher(String, "~/current_room", LATCHED)
@@ -61,16 +66,21 @@ class Outputs:
             header = self.header()
             shown = self._shown if header.frame_id == self._shown_frame else Snapshot(Layout())
             floor_z = floor_height(snapshot.layout, snapshot.storey)
-            for publisher, grid, old in [
-                (self._floor_plan, snapshot.grid, shown.grid),
-                (self._keepout, snapshot.keepout, shown.keepout),
-            ]:
+            publishers = self._floor_plan, self._walls, self._keepout
+            for publisher, grid, old in zip(publishers, snapshot.grids, shown.grids, strict=True):
                 if grid is not None and not _same_grid(grid, old):
                     publisher.publish(grid_message(grid, header, floor_z))
             if snapshot.layout is not shown.layout or snapshot.storey != shown.storey:
                 self._markers.publish(marker_array(snapshot.layout, header))
                 self._layout.publish(layout_message(snapshot.layout, header, snapshot.storey))
             self._shown, self._shown_frame = snapshot, header.frame_id
+
+    def publish_scan(self, frame: Frame, scan: FloorRanges) -> None:
+        """Called on the worker. A LaserScan needs a level frame, so there is none without a base in TF."""
+        with self._lock:
+            if self._active and frame.base and frame.world_from_base is not None:
+                header = Header(stamp=_stamp_of(frame), frame_id=frame.base)
+                self._scan.publish(scan_message(laser_scan(scan, frame.world_from_base), header))
 
     def publish_current_room(self, snapshot: Snapshot, position: Array | None) -> None:
         room_id = None if position is None else room_at(snapshot.layout, position, snapshot.storey)
@@ -95,8 +105,11 @@ class Outputs:
 
     def _paint(self, layout: Layout, frame: Frame) -> None:
         picture = draw_overlay(frame.load_image(), frame.camera, frame.world_from_camera, layout)
-        stamp = Time(nanoseconds=round((frame.stamp or 0) * 1e9)).to_msg()
-        self._debug_image.publish(image_message(picture, Header(stamp=stamp, frame_id=frame.sensor)))
+        self._debug_image.publish(image_message(picture, Header(stamp=_stamp_of(frame), frame_id=frame.sensor)))
+
+
+def _stamp_of(frame: Frame) -> Any:
+    return Time(nanoseconds=round((frame.stamp or 0) * 1e9)).to_msg()
 
 
 def _same_grid(grid: Grid, other: Grid | None) -> bool:

@@ -87,9 +87,11 @@ class Services:
         snapshot = self._session.snapshot
         room_id = find_room(snapshot.layout, request.room)
         room = snapshot.layout.rooms[room_id]
-        if snapshot.grid is None or room.storey != snapshot.storey:
+        if snapshot.plans is None or room.storey != snapshot.storey:
             raise InputError(f"room {request.room!r} is on storey {room.storey}, and the robot on {snapshot.storey}")
-        goal = goal_in_room(snapshot.layout, room_id, snapshot.grid, self._settings.grid, self._inputs.position())
+        goal = goal_in_room(
+            snapshot.layout, room_id, snapshot.plans.floor_plan, self._settings.grid, self._inputs.position()
+        )
         response.pose.header = self._outputs.header()
         response.pose.pose = planar_pose(goal.x, goal.y, room.floor_z, goal.yaw)
         return f"a goal in room {room_id}"
@@ -142,7 +144,7 @@ class Services:
     async def _write_files(self, request: Any, _: Any) -> str:
         folder = _path(request.path)
         await self._on_worker(self._session.write_files, folder)
-        written = f"wrote layout.json, map.yaml, map.pgm and plan.png to {folder}"
+        written = f"wrote layout.json, plan.png, map.yaml, walls.yaml and their images to {folder}"
         return "; ".join([written, *self._session.problems.copy().values()])
 
 

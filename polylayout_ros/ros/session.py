@@ -12,6 +12,7 @@ from typing import Any
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.drawer import PlanDrawer
 from polylayout_ros.floorplan.files import write_outputs
+from polylayout_ros.floorplan.plan import Plans
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
@@ -30,8 +31,13 @@ class Snapshot:
 
     layout: Layout
     storey: int = 0
-    grid: Grid | None = None  # Fused with the SLAM grid, if there is one.
+    plans: Plans | None = None  # The floor plan is fused with the SLAM grid, if there is one.
     keepout: Grid | None = None
+
+    @property
+    def grids(self) -> tuple[Grid | None, ...]:
+        """The floor plan, the walls and the keepout mask."""
+        return *(self.plans or (None, None)), self.keepout
 
 
 class Session:
@@ -131,9 +137,9 @@ class Session:
 
     def write_files(self, folder: Path) -> None:
         self.update()
-        if not self.snapshot.layout.rooms or self.snapshot.grid is None:
+        if not self.snapshot.layout.rooms or self.snapshot.plans is None:
             raise InputError("no room is mapped yet: the diagnostics say why")
-        write_outputs(self.snapshot.layout, self.snapshot.grid, folder)
+        write_outputs(self.snapshot.layout, self.snapshot.plans, folder)
 
     def _do_what_is_due(self) -> None:
         now = time.monotonic()

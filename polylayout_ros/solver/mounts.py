@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.solver.factors import Prior
 from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.packing import tensor
@@ -33,8 +32,12 @@ class Mounts:
     def true_poses(self, observations: Sequence[Observation]) -> Array:
         """plan_from_camera (V, 4, 4) with these errors put right."""
         poses = np.reshape([observation.plan_from_camera for observation in observations], (-1, 4, 4))
-        mounts = [observation.mount for observation in observations]
-        turns = np.array([rigid(turn) for turn in mount_rotation(torch.as_tensor(self.value)).numpy()])
-        poses = poses @ turns[mounts]
-        poses[:, 2, 3] += self.value[mounts, 2]
-        return poses
+        return corrected_poses(poses, self.value[[observation.mount for observation in observations]])
+
+
+def corrected_poses(plan_from_camera: Array, mounts: Array) -> Array:
+    """Reported poses (V, 4, 4), with each one's errors (V, 3) of pitch, roll and height put right."""
+    poses = plan_from_camera.copy()
+    poses[:, :3, :3] = poses[:, :3, :3] @ mount_rotation(torch.as_tensor(mounts)).numpy()
+    poses[:, 2, 3] += mounts[:, 2]
+    return poses

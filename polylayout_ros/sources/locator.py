@@ -20,6 +20,7 @@ class Placement:
     world_from_base: Array | None
     floor_z: float | None
     world_from_odom: Array | None
+    base: str  # The frame of `world_from_base`, or empty.
 
 
 class Locator:
@@ -43,8 +44,9 @@ class Locator:
             except Unusable:
                 return None
 
-        footprint = world_from(self._known(settings.footprint_frame, lineage))
-        base = world_from(self._known(settings.base_frame, lineage)) if footprint is None else footprint
+        base_frame = self._known(settings.footprint_frame, lineage)
+        if (base := (footprint := world_from(base_frame))) is None:
+            base = world_from(base_frame := self._known(settings.base_frame, lineage))
         odom = self._known(settings.odom_frame, lineage)
         if settings.body_axes:
             world_from_sensor = world_from_sensor @ BODY_FROM_OPTICAL
@@ -52,7 +54,8 @@ class Locator:
             _check_optical_axes(sensor, world_from_sensor if base is None else inverse(base) @ world_from_sensor)
         self._check_reach(world_from_sensor[:3, 3])
         floor_z = None if footprint is None else float(footprint[2, 3])
-        return Placement(world_from_sensor, base, floor_z, world_from(odom if odom in lineage else None))
+        world_from_odom = world_from(odom if odom in lineage else None)
+        return Placement(world_from_sensor, base, floor_z, world_from_odom, "" if base is None else base_frame or "")
 
     def _known(self, name: str, lineage: list[str]) -> str | None:
         """The frame of that name, with the prefix (`robot1/`) of the camera's own frames if TF has one."""

@@ -150,6 +150,7 @@ class FrameStream(Tally):
             world_from_base=placement.world_from_base,
             floor_z=placement.floor_z,
             world_from_odom=placement.world_from_odom,
+            base=placement.base,
         )
 
     def _is_rectified(self, camera: str) -> bool:

@@ -80,6 +80,11 @@ class Meshes:
             self._built.add(model.index)
         return 2 * self._starts[model.index]
 
+    def corners(self, root: int) -> Array:
+        """(T, 3, 3): the triangles of the mesh with that `root`, in the unit cube that stands on its origin."""
+        index = self._starts.index(root // 2)
+        return (self._vertices[index] / 1023 - [0.5, 0.5, 0])[self._faces[index]]
+
     def _add_cube(self) -> Model:
         """A box that can stand at any yaw. Part 255 always takes its solid's material."""
         sides = [(0, 1, 3, 2), (4, 5, 7, 6), (0, 1, 5, 4), (2, 3, 7, 6), (0, 2, 6, 4), (1, 3, 7, 5)]
@@ -90,7 +95,7 @@ class Meshes:
 
     def _build(self, model: Model) -> None:
         start, size = self._starts[model.index], np.array(model.size, np.float32)
-        a, b, c = (self._vertices[model.index] / 1023 - [0.5, 0.5, 0])[self._faces[model.index].T]
+        a, b, c = self.corners(2 * start).swapaxes(0, 1)
         low, high = np.minimum(np.minimum(a, b), c) - 1e-4, np.maximum(np.maximum(a, b), c) + 1e-4
         nodes, order = build_tree(low * size, high * size, leaf_size=4)  # Areas count at the mesh's real size.
         nodes["low"] /= size

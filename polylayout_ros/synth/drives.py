@@ -17,6 +17,8 @@ from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, aimed, inverse, rig
 from polylayout_ros.synth.bags import CAMERA_FRAME, Recorder
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.floor_in_view import FloorInView
+from polylayout_ros.synth.footprints import furniture_footprints
 from polylayout_ros.synth.localisation import Track, localise
 from polylayout_ros.synth.optics import Sensor
 from polylayout_ros.synth.render.renderer import Renderer
@@ -25,22 +27,30 @@ from polylayout_ros.synth.settings import SynthSettings
 from polylayout_ros.synth.viewpoints import Rig
 
 _AXLE_HEIGHT = 0.05
-_CAMERA_AHEAD = 0.1
+CAMERA_AHEAD = 0.1
+
+
+def robot_camera(settings: SynthSettings, dice: Dice) -> tuple[Rig, Sensor]:
+    usual_height = dice.uniform(0.15, 0.4) if dice.chance(0.6) else dice.uniform(0.4, 1.4)
+    return Rig.random(settings, dice, usual_height), Sensor.random(dice)
 
 
 def write_drive(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
     dice = Dice(building.seed, "robot")
-    usual_height = dice.uniform(0.15, 0.4) if dice.chance(0.6) else dice.uniform(0.4, 1.4)
-    rig, sensor = Rig.random(settings, dice, usual_height), Sensor.random(dice)
+    rig, sensor = robot_camera(settings, dice)
     tour = plan_tour(building, robot_height=max(0.4, rig.height + 0.1))
     track = localise(tour, building.world_from_building, settings, Dice(building.seed, "localisation"))
-    mount = np.array([_CAMERA_AHEAD, 0, rig.height])
+    mount = np.array([CAMERA_AHEAD, 0, rig.height])
     base_from_camera = aimed(mount, 0, rig.pitch + math.radians(settings.pitch_error))
     bases = np.stack([track.map_from_base(time) for time in track.image_times])
 
+    in_view = FloorInView(building)
+
     def photograph(map_from_base: Array) -> bytes:
         view = building.view(rig.camera, inverse(building.world_from_building) @ map_from_base @ base_from_camera)
-        return sensor.capture(renderer.render(view).radiance, dice)
+        picture = renderer.render(view)
+        in_view.add(view, picture.depth)
+        return sensor.capture(picture.radiance, dice)
 
     with Writer(folder / "bag", version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         recorder = Recorder(writer)
@@ -52,8 +62,12 @@ def write_drive(building: Building, renderer: Renderer, settings: SynthSettings,
             record(time=time)
     rooms = [_room_containing(building.truth, position) for position in (bases @ base_from_camera)[:, :2, 3]]
     (folder / "room_per_frame.json").write_text(json.dumps(rooms))
-    truth = _as_driven(building.truth, bases[:, :3, 3], track, tour.rooms)
-    return replace(truth, mounts={CAMERA_FRAME: MountError(settings.pitch_error, 0.0, 0.0)})
+    truth = _as_driven(in_view.marked(building.truth), bases[:, :3, 3], track, tour.rooms)
+    return replace(
+        truth,
+        mounts={CAMERA_FRAME: MountError(settings.pitch_error, 0.0, 0.0)},
+        obstacles=furniture_footprints(building),
+    )
 
 
 def _static_transforms(footprint_from_optical: Array) -> dict[tuple[str, str], Array]:

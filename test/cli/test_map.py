@@ -50,9 +50,10 @@ def scores(layout, scene):
 
 def test_photographs_give_the_four_files_and_a_summary(polylayout, photo_scene, tmp_path):
     printed = polylayout("map", photo_scene, "--out", tmp_path, "--floor-z", 0)
-    assert {path.name for path in tmp_path.iterdir()} == {"layout.json", "map.yaml", "map.pgm", "plan.png"}
+    maps = {"map.yaml", "map.pgm", "walls.yaml", "walls.pgm"}
+    assert {path.name for path in tmp_path.iterdir()} == {"layout.json", "plan.png"} | maps
     assert scores(read_layout(tmp_path / "layout.json"), photo_scene)["iou"] > 95
-    assert (cv2.imread(str(tmp_path / "map.pgm"), 0) == 254).sum() * 0.05**2 == pytest.approx(20, rel=0.1)
+    assert (cv2.imread(str(tmp_path / "walls.pgm"), 0) == 254).sum() * 0.05**2 == pytest.approx(20, rel=0.1)
     assert "study" in printed
     assert "Floor: given" in printed
 

@@ -30,7 +30,8 @@ def test_every_field_that_is_written_is_read():
     """It fails when a record gains a field that the reader does not know."""
     for name in ("Layout", "Room", "Door", "Window", "WallQuality"):
         entry = getattr(layout_json, f"_{name.removeprefix('Wall')}Entry")
-        assert {field.name for field in dataclasses.fields(getattr(layout_json, name))} <= set(entry.model_fields)
+        fields = {field.name for field in dataclasses.fields(getattr(layout_json, name))}
+        assert fields - {"seen_cells", "seen_walls"} <= set(entry.model_fields)  # Those go into map.pgm.
 
 
 def test_truth_file_as_a_person_writes_it(tmp_path):

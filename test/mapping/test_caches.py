@@ -7,19 +7,22 @@ import numpy as np
 from ideal_world import TOUR, IdealMapper, two_rooms
 
 from polylayout_ros.floorplan.drawer import PlanDrawer
-from polylayout_ros.floorplan.occupancy import rasterise
+from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.settings import GridSettings
 
 
 def test_each_update_draws_what_a_fresh_start_would(tmp_path):
-    mapper, drawer, grid = IdealMapper(two_rooms()), PlanDrawer(GridSettings()), None
+    mapper, drawer, plans = IdealMapper(two_rooms()), PlanDrawer(GridSettings()), None
     for part in np.array_split(TOUR, 5):
         layout = mapper.drive(part).update()
         mapper.save(tmp_path / "saved.map")
         fresh = IdealMapper(two_rooms())
         fresh.load(tmp_path / "saved.map")
-        before, grid = grid, drawer.draw(layout, 0)[0]
-        assert np.array_equal(grid.cells, rasterise(fresh.layout, GridSettings(), before).cells)
+        before, plans = plans, drawer.draw(layout, 0)[0]
+        afresh = rasterise(fresh.layout, GridSettings(), before and before.walls)
+        assert np.array_equal(plans.walls.cells, afresh.walls.cells)
+        # A change of the mount that is too small to matter does not place the floor scans again.
+        assert (plans.floor_plan.cells != afresh.floor_plan.cells).sum() < 0.01 * (plans.floor_plan.cells == 0).sum()
 
 
 def test_an_untouched_room_is_kept_and_a_replaced_one_is_freed():

@@ -23,9 +23,12 @@ def worst_wall_error(layout, truth):
 def test_a_parked_robot_costs_one_keyframe_and_no_solves():
     noise = np.random.default_rng(0).normal([2, 1.5, 0], 1e-3, (10_000, 3))
     mapper = IdealMapper(two_rooms()).drive(noise[:3])
-    layout = mapper.update()
-    assert mapper.drive(noise).update() is layout
-    assert mapper.stats.keyframes == 1
+    mapper.update()
+    rooms = dict(mapper.state.rooms)
+    for part in np.array_split(noise, 20):
+        mapper.drive(part).update()
+    assert mapper.state.rooms == rooms
+    assert mapper.stats.keyframes == len(mapper.state.floor_scans) == 1
 
 
 def test_keyframes_are_capped_and_still_cover_every_wall():
@@ -35,7 +38,8 @@ def test_keyframes_are_capped_and_still_cover_every_wall():
         layout = mapper.drive(spin(*spot)).update()
     assert mapper.stats.keyframes == 12
     assert all(wall.seen > 0.8 for wall in layout.rooms["1"].quality)
-    assert mapper.drive(spin(1, 1)).queued == 0
+    mapper.drive(spin(1, 1)).perceive()
+    assert mapper.stats.keyframes == 12
 
 
 def test_laps_do_not_lengthen_the_path():

@@ -119,9 +119,9 @@ def test_a_wild_pose_adds_no_room_and_stops_no_plan(tmp_path, metres, frames):
     with IdealNode(tmp_path / "home.map") as node:
         node.drive(spin(2, 1.5)).drive(spin(2, 1.5)[:frames], base_pose(metres, metres, 0)).drive(TOUR[12:])
         assert (len(node.rooms), node.problems) == (2, {})
-        assert value_at(node.session.snapshot.grid, (7, 2)) == FREE
+        assert value_at(node.session.snapshot.plans.floor_plan, (7, 2)) == FREE
     with IdealNode(tmp_path / "home.map") as restarted:
-        assert value_at(restarted.session.snapshot.grid, (7, 2)) == FREE
+        assert value_at(restarted.session.snapshot.plans.floor_plan, (7, 2)) == FREE
 
 
 @pytest.mark.parametrize("stamps_match", [False, True])

@@ -8,8 +8,8 @@ import shapely
 from floor_plans import flooded, index, two_rooms, value_at
 from ideal_tours import ideal
 
-from polylayout_ros.floorplan.occupancy import rasterise
 from polylayout_ros.floorplan.settings import GridSettings
+from polylayout_ros.floorplan.walls import rasterise_walls
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
 from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.sightlines import NO_WALL, Walls, column_at
@@ -74,7 +74,7 @@ def test_two_rooms_and_their_door_make_a_plan_to_drive_on():
         assert room.ceiling_z == pytest.approx(2.5)
     (door,) = layout.doors
     assert door.open and door.ends.mean(0) == pytest.approx([4.06, 1.5], abs=0.06)
-    grid = rasterise(layout, GridSettings())
+    grid = rasterise_walls(layout, GridSettings())
     assert value_at(grid, (4.06, 1.5)) == value_at(grid, (7.5, 2.5)) == FREE
     assert flooded(grid, (2, 1.5))[index(grid, (6, 1.5))] and not flooded(grid, (2, 1.5))[index(grid, (-1, 1.5))]
 
@@ -84,12 +84,12 @@ def test_two_rooms_that_were_taken_for_one_are_parted_by_the_wall_between_them()
     chains = replace(found.chains, room=0 * found.chains.room, clockwise=np.full(8, NO_WALL))
     layout = layout_of(replace(found, chains=chains))
     assert [room.shape.area for room in layout.rooms.values()] == pytest.approx([12, 12], abs=0.1)
-    assert value_at(rasterise(layout, GridSettings()), (4.06, 0.5)) == OCCUPIED
+    assert value_at(rasterise_walls(layout, GridSettings()), (4.06, 0.5)) == OCCUPIED
 
 
 def test_one_look_through_a_door_neither_opens_it_nor_frees_the_room_beyond():
     layout = layout_of(ideal(two_rooms(), [2 + 1.5j])[0])
-    grid = rasterise(layout, GridSettings())
+    grid = rasterise_walls(layout, GridSettings())
     assert [value_at(grid, (x, 1.5)) for x in (2, 4.04, 6)] == [FREE, OCCUPIED, UNKNOWN]
 
 
@@ -99,5 +99,5 @@ def test_a_room_whose_far_end_is_hidden_stays_open_there():
     layout = layout_of(found)
     (room,) = layout.rooms.values()
     assert any(wall.seen == 0 and wall.sigma > 0.5 for wall in room.quality)
-    grid = rasterise(layout, GridSettings())
+    grid = rasterise_walls(layout, GridSettings())
     assert [value_at(grid, point) for point in ((0.5, 4), (1.7, 4))] == [FREE, UNKNOWN]

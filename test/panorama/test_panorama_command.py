@@ -47,7 +47,8 @@ def test_a_tour_is_mapped_and_what_does_not_belong_is_left_out(tours, tmp_path):
 
     assert "Left out other [house].JPG: it shares too little" in output
     assert "Left out 0.png: it shows no edge" in output
-    assert {path.name for path in out.iterdir()} == {"layout.json", "map.yaml", "map.pgm", "plan.png", "poses.json"}
+    maps = {"map.yaml", "map.pgm", "walls.yaml", "walls.pgm"}
+    assert {path.name for path in out.iterdir()} == {"layout.json", "plan.png", "poses.json"} | maps
     layout = read_layout(out / "layout.json")
     poses = {name: np.array(pose) for name, pose in json.loads((out / "poses.json").read_text()).items()}
     assert poses.keys() == read_poses(tour).keys()

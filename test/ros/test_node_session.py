@@ -23,7 +23,7 @@ def test_running_out_of_memory_keeps_the_last_good_plan_and_mapping_goes_on(node
         node.drive(rest)
     assert node.problems == {"solve": "solve failed: OutOfMemoryError: CUDA out of memory."}
     assert node.published[-1].layout.rooms
-    assert np.array_equal(node.published[-1].grid.cells, node.published[0].grid.cells)
+    assert np.array_equal(node.published[-1].plans.walls.cells, node.published[0].plans.walls.cells)
 
     node.drive(rest)
     assert node.problems == {}

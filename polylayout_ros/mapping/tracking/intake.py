@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -26,7 +27,8 @@ class Event:
     stamp: float | None  # None for a photograph, which is on no trajectory.
     world_from_base: Array  # (4, 4)
     new_from_old: Array | None = None  # (4, 4) if the map frame has just jumped.
-    frame: Frame | None = None  # Only if it shows something new.
+    frame: Frame | None = None  # Only if it is worth the network's time.
+    revisits: int | None = None  # The number of an earlier pose from which the frame looks again. Else it is new.
     arrived: float = field(default_factory=time.monotonic)
 
 
@@ -35,12 +37,14 @@ class Coverage:
     """What the worker tells the intake of the map."""
 
     views: Array = field(default_factory=lambda: np.zeros((0, 4, 4)))  # Poses that need no other keyframe near them.
+    numbers: Array = field(default_factory=lambda: np.zeros(0, int))  # Of those poses.
+    stamps: Mapping[int, float | None] = field(default_factory=dict)  # By number: when the floor was last scanned.
     places: Array = field(default_factory=lambda: np.zeros((0, 2)))  # Of all keyframes.
 
     @classmethod
-    def of(cls, history: PoseHistory) -> "Coverage":
-        poses, storeys = history.poses, history.storeys
-        return cls(poses[np.isin(storeys, history.distinct_storeys)], poses[storeys != RELEASED, :2, 3])
+    def of(cls, history: PoseHistory, stamps: Mapping[int, float | None]) -> "Coverage":
+        numbers = np.flatnonzero(np.isin(history.storeys, history.distinct_storeys))
+        return cls(history.poses[numbers], numbers, stamps, history.poses[history.storeys != RELEASED, :2, 3])
 
 
 def batches(events: list[Event], size: int) -> list[list[Event]]:
@@ -129,19 +133,34 @@ class Intake:
             if self._jumps.under_way:
                 continue
             # The first frame after a jump is the evidence that the jump is checked against.
-            is_keyframe = jump is not None or self._is_new(frame.world_from_camera)
-            if is_keyframe and self.queued >= self._settings.queue:
+            is_wanted, revisits = (True, None) if jump is not None else self._judge(frame)
+            if is_wanted and self.queued >= self._settings.queue:
                 advice = "keyframes come faster than they are solved: drive slower, or raise keyframes.travel"
                 self._tally.drop(Unusable("busy", advice))
-                is_keyframe = False
-            if is_keyframe:
+                is_wanted = False
+            if is_wanted:
                 self._queued = np.concatenate([self._queued, frame.world_from_camera[None]])
-            self._events.append(Event(frame.stamp, frame.world_from_robot, jump, frame if is_keyframe else None))
+            self._events.append(
+                Event(frame.stamp, frame.world_from_robot, jump, frame if is_wanted else None, revisits)
+            )
 
-    def _is_new(self, pose: Array) -> bool:
+    def _judge(self, frame: Frame) -> tuple[bool, int | None]:
+        """Whether the network should see a frame, and which earlier pose it revisits, if it is not new."""
+        coverage, settings = self._coverage, self._settings
+        if self._same_view(self._queued, frame.world_from_camera) is not None:
+            return False, None
+        if (view := self._same_view(coverage.views, frame.world_from_camera)) is None:
+            return True, None
+        number = int(coverage.numbers[view])
+        is_old = (
+            frame.stamp is not None
+            and abs(frame.stamp - (coverage.stamps.get(number) or -np.inf)) >= settings.revisit_period
+        )
+        return is_old and 2 * self.queued < settings.queue, number  # New views come first.
+
+    def _same_view(self, views: Array, pose: Array) -> int | None:
+        """The nearest of some poses, if it is near enough to make this one redundant."""
         settings = self._settings
-        for views in (self._queued, self._coverage.views):
-            near = views[np.abs(views[:, :3, 3] - pose[:3, 3]).max(1) < settings.travel]
-            if (np.square(viewpoint(near, settings) - viewpoint(pose, settings)).sum(1) < 1).any():
-                return False
-        return True
+        near = np.flatnonzero(np.abs(views[:, :3, 3] - pose[:3, 3]).max(1) < settings.travel)
+        apart = np.square(viewpoint(views[near], settings) - viewpoint(pose, settings)).sum(1)
+        return int(near[apart.argmin()]) if (apart < 1).any() else None

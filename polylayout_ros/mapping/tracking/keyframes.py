@@ -20,6 +20,9 @@ class KeyframeSettings(SettingsGroup):
     turn_deg: float = Field(22.0, gt=0, le=180)
     """So does a frame that looks this far away from every keyframe near it, in degrees."""
 
+    revisit_period: float = Field(5.0, gt=0)
+    """A view that is this old is taken again for the floor plan, since things move, in seconds."""
+
     per_room: int = Field(48, ge=2)
     """Keyframes kept for a room; one of over 30 square metres keeps more, in proportion."""
 

@@ -139,6 +139,9 @@ def _move(state: MapState, poses: Array) -> Array:
             history.poses[number] = _new_from_old(old[row], poses[row]) @ history.poses[number]
             if number in state.keyframes:
                 state.unsolved.add(number)
+    for number, scan in state.floor_scans.items():
+        if 0 <= scan.row < len(poses) and matters[scan.row]:
+            state.floor_scans[number] = scan.moved(_new_from_old(old[scan.row], poses[scan.row]))
     return matters
 
 

@@ -42,6 +42,11 @@ class PoseHistory:
         self.storeys = np.append(self.storeys, self.storey)
         return len(self.poses) - 1
 
+    def holds(self, number: int, plan_from_camera: Array, within: float) -> bool:
+        """Whether that is the number of a pose on this storey, and near the one given."""
+        is_here = number < len(self.poses) and self.storeys[number] == self.storey
+        return bool(is_here and np.linalg.norm((self.poses[number] - plan_from_camera)[:3, 3]) <= within)
+
     def new_storey(self) -> None:
         """For a lift, which no pose shows."""
         if self.storey_heights:

@@ -72,6 +72,17 @@ class Trajectory:
             if len(run) and (np.ptp(cells[start : start + len(run)]) or not rows[start, JOINED])
         ]
 
+    def driven(self, storey: int, spacing: float) -> Array:
+        """(N, 3): x and y of places on a storey at most `spacing` apart, and the row by which each was reached."""
+        rows = self.rows
+        own = np.flatnonzero(rows[:, STOREY] == storey)
+        ends = rows[own][:, [X, Y]]
+        steps = (ends - rows[own - 1][:, [X, Y]]) * rows[own, JOINED, None]
+        counts = np.maximum(np.ceil(np.linalg.norm(steps, axis=1) / spacing), 1).astype(int)
+        which = np.repeat(np.arange(len(own)), counts)
+        back = (np.arange(len(which)) - (np.cumsum(counts) - counts)[which]) / counts[which]
+        return np.column_stack([ends[which] - back[:, None] * steps[which], own[which]])
+
     def _append(self, row: Array) -> None:
         if self._count == len(self._buffer):
             self._buffer = np.concatenate([self._buffer, np.zeros((self._count + 64, 7))])

@@ -47,9 +47,11 @@ def _with_columns(by_crops: WallEvidence, found: Reconstruction, walls: Array, c
     passed = ~stopped & (shown != NO_WALL) & at_door & (reach > distance + PAST_WALL)
     weight = (outward / distance) ** 2 / (1 + (distance / 3) ** 2)
     share = (passed * weight).sum(0) / (((stopped | passed) * weight).sum(0) + FAINT)
+    seen = stopped.any(0) | (passed.any(0) & (chained[by_crops.wall] != NO_WALL))
     return replace(
         by_crops,
-        seen=stopped.any(0) | (passed.any(0) & (chained[by_crops.wall] != NO_WALL)),
+        seen=seen,
+        measured=seen,
         doorway=np.where(by_crops.seen, (share + by_crops.doorway) / 2, share),
         # A door's two faces add up their witnesses, so a panorama counts only on its own side.
         witnesses=np.maximum(by_crops.witnesses, (passed & (outward > 0) & (weight > FAINT)).sum(0)),

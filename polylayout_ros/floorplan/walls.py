@@ -1,5 +1,6 @@
-"""The floor plan that Nav2 drives on: closed except at doors, and free only where the floor was seen or driven."""
+"""The building without its furniture, as a grid: closed except at doors, and free where a room's floor was in view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
@@ -44,20 +45,24 @@ class _Gap(NamedTuple):
     joins_rooms: bool
 
 
-def rasterise(
-    layout: Layout, settings: GridSettings, previous: Grid | None = None, storey: int = 0, cache: Cache | None = None
+def rasterise_walls(
+    layout: Layout,
+    settings: GridSettings,
+    previous: Grid | None = None,
+    storey: int = 0,
+    cache: Cache | None = None,
+    also_covers: Sequence[Array] = (),
 ) -> Grid | None:
-    """Draw one storey. The bounds stay those of `previous` for as long as everything fits in them.
-
-    With no rooms the result is None, or all unknown if there is a `previous` to replace.
-    """
+    """As `plan.rasterise`. The grid `also_covers` some sets of points (N, 2)."""
     rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == storey}
-    if not rooms:
+    paths = paths_on_storey(layout, storey) if rooms else []
+    if not (parts := [*(room.polygon for room in rooms.values()), *paths, *also_covers]):
         return None if previous is None else blank_grid(corners(previous), settings, previous)
-    rooms, paths = _without_strays(rooms, paths_on_storey(layout, storey), settings)
+    kept = _not_stray(parts, settings)
+    rooms, paths = dict(compress(rooms.items(), kept)), list(compress(paths, kept[len(rooms) :]))
     cache = cache or Cache()
     doors = [door for door in layout.doors if (door.open or door.crossed) and door.rooms[0] in rooms]
-    points = np.concatenate([room.polygon for room in rooms.values()] + paths + [door.ends for door in doors])
+    points = np.concatenate([*compress(parts, kept), *(door.ends for door in doors)])
     border = settings.clearance + settings.wall_thickness + BORDER
     grid = blank_grid(np.array([points.min(0) - border, points.max(0) + border]), settings, previous)
 
@@ -97,23 +102,18 @@ def paths_on_storey(layout: Layout, storey: int) -> list[Array]:
     return [path[:, :2] for path in layout.paths if len(path) and abs(np.median(path[:, 2]) - floor_z) < HALF_STOREY]
 
 
-def _without_strays(
-    rooms: dict[str, Room], paths: list[Array], settings: GridSettings
-) -> tuple[dict[str, Room], list[Array]]:
-    """If all do not fit one grid, those that are with the most floor. A bad pose may have left some far away."""
-    parts = [*(room.polygon for room in rooms.values()), *paths]
+def _not_stray(parts: list[Array], settings: GridSettings) -> Array:
+    """Which sets of points to draw: all if they fit one grid, else the largest group. A bad pose may leave strays."""
     if settings.allows(*(np.ptp(np.concatenate(parts), axis=0) + 2 * settings.growth) / settings.resolution):
-        return rooms, paths
+        return np.ones(len(parts), bool)
     boxes = shapely.envelope([shapely.multipoints(part) for part in parts])
     group = connected_components(shapely.dwithin(boxes[:, None], boxes, STRAY))[1]
-    kept = group == np.bincount(group[: len(rooms)], [room.shape.area for room in rooms.values()]).argmax()
-    return dict(compress(rooms.items(), kept)), list(compress(paths, kept[len(rooms) :]))
+    return group == np.bincount(group, shapely.area(boxes)).argmax()
 
 
 def blank_grid(points: Array, settings: GridSettings, previous: Grid | None) -> Grid:
     """An unknown grid that holds points (N, 2), and that covers `previous` too if it can."""
-    # Nav2 wants the origin to be a multiple of the resolution as the message carries it, in float32.
-    step = float(np.float32(settings.resolution))
+    step = settings.step
     low = np.floor((points.min(0) - settings.growth) / step)
     high = np.ceil((points.max(0) + settings.growth) / step)
     if previous is not None and previous.resolution == settings.resolution:

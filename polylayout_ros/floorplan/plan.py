@@ -1,0 +1,75 @@
+"""The floor plan that Nav2 drives on: free only where floor was seen or driven over."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from polylayout_ros.cache import Cache
+from polylayout_ros.floorplan.raster import Extent, Slices, area_mask, cell_of, corners, crop, grown, line_mask
+from polylayout_ros.floorplan.settings import GridSettings
+from polylayout_ros.floorplan.walls import WIDEST_MARGIN, rasterise_walls
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
+from polylayout_ros.geometry.layout import Layout, Room
+
+NEAR_FLOOR = 0.4  # Metres. An occupied cell is no further than this from a room or from free floor.
+
+
+class Plans(NamedTuple):
+    """Two grids with the same bounds."""
+
+    floor_plan: Grid  # Walls and obstacles.
+    walls: Grid  # The building without its furniture.
+
+
+def rasterise(
+    layout: Layout, settings: GridSettings, previous: Grid | None = None, storey: int = 0, cache: Cache | None = None
+) -> Plans | None:
+    """Draw one storey. The bounds stay those of `previous` for as long as everything fits in them.
+
+    With nothing to draw the result is None, or all unknown if there is a `previous` to replace.
+    """
+    cache, tiles = cache or Cache(), (layout.seen_cells or {}).get(storey, ())
+    walls = rasterise_walls(layout, settings, previous, storey, cache, [corners(tile) for tile in tiles])
+    if walls is None:
+        return None
+    if layout.seen_cells is None:  # Panoramas and true layouts have no floor scans.
+        return Plans(walls, walls)
+
+    plan = Grid(np.full_like(walls.cells, UNKNOWN), walls.origin, walls.resolution)
+    for tile in tiles:
+        column, row = cell_of(plan, np.add(tile.origin, tile.resolution / 2))
+        target = plan.cells[max(row, 0) :, max(column, 0) :][: tile.cells.shape[0], : tile.cells.shape[1]]
+        if min(row, column) >= 0 and target.shape == tile.cells.shape:  # Else it is a stray, which is not drawn.
+            target[:] = tile.cells
+
+    # Solved walls are sharper than any one scan. They can only take free space away.
+    anchors, extent = line_mask(plan, [path[:, :2] for path in layout.paths]), Extent.of(plan)
+    for room in layout.rooms.values():
+        if room.storey == storey:
+            where, indoors, measured = cache(_room_masks, room, extent, settings)
+            anchors[where] |= indoors
+            plan.cells[where][measured & (walls.cells[where] == OCCUPIED)] = OCCUPIED
+    plan.cells[(walls.cells == OCCUPIED) & (plan.cells == FREE)] = UNKNOWN  # Where a wall is only guessed.
+    _drop_overshoots(plan, anchors)
+    return Plans(plan, walls)
+
+
+def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array, Array]:
+    """Near a room: its floor, and the cells that the measured stretches of its walls can occupy."""
+    reach = max(settings.wall_thickness, WIDEST_MARGIN) + extent.resolution
+    where, part = crop(extent.blank, room.polygon, reach + extent.resolution)
+    stretches = room.walls if room.seen_walls is None else room.seen_walls
+    return where, area_mask(part, room.shape.buffer(-0.1)), grown(line_mask(part, stretches), reach, part.resolution)
+
+
+def _drop_overshoots(plan: Grid, anchors: Array) -> None:
+    """What joins no room and no driven path was seen through a window, or is from a view that overshot a wall."""
+    count, parts = cv2.connectedComponents((plan.cells == FREE).view(np.uint8), connectivity=4)
+    is_kept = np.zeros(count, np.uint8)
+    is_kept[parts[anchors]] = 1
+    is_kept[0] = 0
+    floor = is_kept[parts]
+    near = cv2.dilate(floor | anchors, np.ones((2 * int(np.ceil(NEAR_FLOOR / plan.resolution)) + 1,) * 2, np.uint8))
+    plan.cells[np.where(plan.cells == FREE, floor, near) == 0] = UNKNOWN

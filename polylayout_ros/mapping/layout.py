@@ -1,0 +1,62 @@
+"""From the map state to the Layout that users get."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from polylayout_ros.cache import Cache
+from polylayout_ros.floorplan.fusion import FloorFuser
+from polylayout_ros.floorplan.settings import GridSettings
+from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
+from polylayout_ros.mapping.state import MapState
+from polylayout_ros.rooms.layout import build_layout
+
+
+class LayoutBuilder:
+    """Builds the layout of one growing map, and keeps what an update leaves unchanged."""
+
+    def __init__(self, settings: GridSettings) -> None:
+        self._settings, self._cache = settings, Cache()
+        self._fusers: dict[int, FloorFuser] = {}  # By storey.
+
+    def build(self, state: MapState) -> Layout:
+        history, settings = state.history, self._settings
+        storeys = range(max(1, len(history.storey_heights)))
+        paths = {storey: history.trajectory.stretches(storey) for storey in storeys}
+        # Cells are to have the settings' size once the layout has been scaled.
+        unscaled = settings.model_copy(update={"resolution": settings.resolution / state.scale})
+        seen_cells, obstacles = {}, list[Obstacle]()
+        for storey in storeys:
+            fuser = self._fusers.setdefault(storey, FloorFuser(unscaled))
+            scans = [scan for number, scan in state.floor_scans.items() if history.storeys[number] == storey]
+            driven = history.trajectory.driven(storey, settings.resolution)
+            seen_cells[storey], outlines = fuser.fuse(scans, driven, state.mounts, state.rooms_floor(storey))
+            outlines = _indoors(outlines, [room.solved.prism.shape for room in state.rooms_on(storey).values()])
+            obstacles += [replace(outline, storey=storey) for outline in outlines] if storey else outlines
+        self._cache.evict_unused()
+        layout = replace(
+            build_layout(state.rooms, settings.robot_radius, paths, history.storey, self._cache),
+            paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
+            mounts={
+                sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))
+                for sensor, (pitch, roll, height) in zip(state.sensors, state.mounts, strict=True)
+                if sensor is not None
+            },
+            world_from_plan=state.world_from_plan,
+            obstacles=tuple(obstacles),
+            seen_cells=seen_cells,
+        )
+        return layout if state.scale == 1 else layout.scaled(state.scale)
+
+
+def layout_of(state: MapState, settings: GridSettings) -> Layout:
+    return LayoutBuilder(settings).build(state)
+
+
+def _indoors(obstacles: Sequence[Obstacle], rooms: Sequence[shapely.Geometry]) -> tuple[Obstacle, ...]:
+    """The edge of a table, taken for its foot, may land beyond the wall behind it."""
+    middles = shapely.points(np.reshape([each.polygon.mean(0) for each in obstacles], (-1, 2)))
+    inside = shapely.STRtree(rooms).query(middles, "within")[0]
+    return tuple(obstacles[index] for index in np.unique(inside))
