@@ -10,7 +10,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, help="The first building.")] = 2_000_000,
     count: Annotated[int, typer.Option(min=1, help="How many buildings.")] = 1,
     camera_height: Annotated[float | None, typer.Option(help="In metres. [default: random]")] = None,
-    seconds: Annotated[float, typer.Option(min=0, help="Simulated time for exploring.")] = 300,
+    seconds: Annotated[float, typer.Option(min=0, help="Simulated time for exploring.")] = 400,
     config: Annotated[Path | None, typer.Option(help="The mapper's settings in YAML.")] = None,
     out: Annotated[Path | None, typer.Option(help="A folder for each building's map files.")] = None,
 ) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
@@ -14,7 +15,10 @@ ENDINGS = OPEN, AT_WALL, AT_OBJECT, BLOCKED = range(4)
 ENDING_SIGMA_RAD = np.array([0.004, 0.004, 0.006, 0.0])  # By ending: of the elevation at which the floor ends.
 RANGE_NOISE = 0.02  # A share of the range, for the camera's height.
 LEAST_FLOOR_RAD = 0.01
-ABOVE_FOOT_RAD = 0.03  # Where to ask whether a wall is a doorway.
+# Probabilities. Nothing clears a wall that was put into a doorway, so a little doubt is enough to put none.
+LIKELY_OBJECT, MAYBE_DOORWAY = 0.45, 0.2
+ABOVE_FOOT_RAD = 0.1  # Where to ask whether a wall is a doorway.
+BLUR_ROWS = 9  # Over which the network's masks rise at an edge.
 
 
 class FloorRanges(NamedTuple):
@@ -53,11 +57,14 @@ class FloorScan:
         elevation = np.linspace(*_elevation_span(evidence.intrinsics, rotation), ROWS)
         seen = evidence.seen_along(rays_at(elevation[:, None]))
         in_image = seen.sum(0) > 0.9
-        is_object = in_image & (seen[OBJECT] > 0.5)
+        # An edge is at half the peak, so that a faint object, such as a thin leg, does not seem further than it is.
+        peak = cv2.dilate(seen[OBJECT], np.ones((BLUR_ROWS, 1), np.uint8))
+        is_object = in_image & (peak > LIKELY_OBJECT) & (seen[OBJECT] > peak / 2)
         first = elevation[in_image.argmax(0)]
         lowest = np.where(is_object.any(0), elevation[is_object.argmax(0)] - np.diff(elevation[:2]) / 2, np.pi / 2)
         end = np.minimum(lowest, foot)
-        is_doorway = evidence.seen_along(rays_at((foot + ABOVE_FOOT_RAD)[None]))[DOORWAY, 0] > 0.5
+        above_foot = (elevation[:, None] > foot) & (elevation[:, None] < foot + ABOVE_FOOT_RAD)
+        is_doorway = (seen[DOORWAY] * above_foot).max(0) > MAYBE_DOORWAY
         is_wall = (scan.precision[WALL, np.rint(place).astype(int)] > 0) & ~is_doorway
         no_floor = ~in_image.any(0) | (end < first + LEAST_FLOOR_RAD)
         ending = np.select([no_floor, lowest < foot, is_wall], [BLOCKED, AT_OBJECT, AT_WALL], OPEN)

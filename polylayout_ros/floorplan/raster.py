@@ -57,10 +57,16 @@ def crop(grid: Grid, points: Array, margin: float) -> tuple[Slices, Grid]:
 
 
 def area_mask(grid: Grid, area: shapely.Geometry) -> Array:
+    """A scanline fill: OpenCV's takes in every cell that an edge touches, and shapely's test of each cell is slow."""
     rows, columns = grid.cells.shape
-    x = (np.arange(columns) + 0.5) * grid.resolution + grid.origin[0]
-    y = (np.arange(rows) + 0.5) * grid.resolution + grid.origin[1]
-    return shapely.intersects_xy(area, x, y[:, None])
+    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(area)), return_index=True)
+    x, y = ((points - grid.origin) / grid.resolution - 0.5).T
+    above = np.arange(rows)[:, None] < y
+    row, edge = np.nonzero((above[:, 1:] != above[:, :-1]) & (ring[1:] == ring[:-1]))
+    crossing = x[edge] + (row - y[edge]) * np.diff(x)[edge] / np.diff(y)[edge]
+    toggles = np.zeros((rows, columns + 1), np.uint8)
+    np.bitwise_xor.at(toggles, (row, np.ceil(crossing).clip(0, columns).astype(int)), 1)
+    return np.bitwise_xor.accumulate(toggles[:, :-1], axis=1).view(bool)
 
 
 def line_mask(grid: Grid, lines: Iterable[Array]) -> Array:

@@ -33,7 +33,6 @@ from polylayout_ros.solver.mounts import corrected_poses
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Unusable
 
-REBUILD_EVERY = 2  # Rows of the trajectory: 0.2 m, so that the robot never leaves the footprint that is drawn.
 WORTH_KEEPING = 24  # Keyframes of a drive that was never seen to fit the map.
 
 
@@ -72,7 +71,7 @@ class Mapper:
     layout: Layout  # The last good one.
     unsaved: bool  # Whether the map differs from its file.
     _solved_regions: tuple[Region, ...]
-    _rows_changed: int  # Of the trajectory, since the layout was built.
+    _is_stale: bool  # Whether the trajectory or a floor scan has changed since the layout was built.
 
     def __init__(self, settings: Settings, perceiver: Perceiver | None = None, file: MapFile | None = None) -> None:
         """The `file` is resumed if it exists. It is where `save` writes, and it follows each reset and load."""
@@ -123,8 +122,8 @@ class Mapper:
             if self.state.unsolved:
                 with self._draft() as state:
                     update_unsolved(state, self.regions, self.settings, self.context, self.interrupted.is_set)
-            elif self._rows_changed >= REBUILD_EVERY:
-                self.layout, self._rows_changed = self._builder.build(self.state), 0
+            elif self._is_stale:
+                self.layout, self._is_stale = self._builder.build(self.state), False
         if self.layout is not before:
             now = time.monotonic()
             self._stats = replace(self._stats, solve_seconds=now - started, lag_seconds=now - oldest)
@@ -225,7 +224,7 @@ class Mapper:
 
     def _begin(self, state: MapState, builder: LayoutBuilder, layout: Layout) -> None:
         self._builder = builder
-        self.state, self.layout, self.unsaved, self._rows_changed = state, layout, False, 0
+        self.state, self.layout, self.unsaved, self._is_stale = state, layout, False, False
         self._solved_regions = self.regions
         self._enter(Mode.RELOCALISING if state.rooms else Mode.MAPPING)
         self._intake.restart()
@@ -257,7 +256,7 @@ class Mapper:
             number = history.add_pose(frame.world_from_camera, frame.stamp is not None)
             state.add(number, keyframe)
         else:
-            number, self._rows_changed = revisits, REBUILD_EVERY
+            number, self._is_stale = revisits, True
         row = NO_ROW if frame.stamp is None else len(history.trajectory.rows) - 1
         floor_z = (
             frame.floor_z
@@ -291,7 +290,7 @@ class Mapper:
     def _note_rows(self, count: int) -> None:
         """So many rows of the trajectory were added or moved."""
         if self.mode is Mode.MAPPING:
-            self._rows_changed += count
+            self._is_stale |= bool(count)
             self.unsaved |= bool(count or self.state.unsolved)
 
     @contextmanager
@@ -299,7 +298,7 @@ class Mapper:
         """A copy of the map, which takes its place only if all goes well."""
         state = self.state.copy()
         yield state
-        self.state, self.layout, self.unsaved, self._rows_changed = state, self._builder.build(state), True, 0
+        self.state, self.layout, self.unsaved, self._is_stale = state, self._builder.build(state), True, False
         self._tell_intake()
 
     def _tell_intake(self, events_done: int = 0) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.navigation import goal_in_room
@@ -22,9 +23,9 @@ from polylayout_ros.trials.robot import PERIOD, SPEED, SimulatedRobot
 # A camera cannot see the floor right under it, so the robot is first driven by hand: this far, or twice its height.
 LEAD_IN = 1.5
 STRETCH = 0.5  # Metres between replans.
-SMALLEST_FRONTIER = 0.25
-VIEWING_DISTANCES, DOOR_DISTANCE = (1.0, 0.45), 0.7
-SAME_TARGET = 0.6
+SPOT_SPACING, SPOT_MARGIN = 1.8, 0.15  # Metres between places to look round from, and of free floor round the robot.
+ROOMINESS = 15.0  # Metres of detour that a metre more of that floor is worth.
+DOOR_DISTANCE, SAME_DOOR = 0.7, 0.6  # Metres.
 SHARP_TURN = np.radians(35)
 
 
@@ -64,27 +65,20 @@ def _lead_in(robot: SimulatedRobot, route: Array) -> None:
 
 
 def _explore(robot: SimulatedRobot, seconds: float) -> None:
-    """Go through the nearest open door that has not been crossed, or else look at the best frontier."""
+    """Go through the nearest open door that has not been crossed, or else look round from somewhere new."""
     doors_tried: list[Array] = []
-    frontiers_tried: list[Array] = []
+    spots_tried: list[Array] = []
     while robot.plan is not None and robot.clock < seconds:
         planner = Planner(robot.plan, robot.position, robot.radius)
         if way := _next_door(planner, robot.mapper.layout.doors, doors_tried):
             doors_tried.append(way[0])
             _go_through(robot, *way)
-        elif view := _next_frontier(planner, robot.radius, frontiers_tried):
-            frontiers_tried.append(view[0])
-            if _drive_to(robot, view[1], 0.3):
-                robot.face(view[0])
-                robot.turn(0.5)
-                robot.turn(-1.0)
-                robot.replan()
+        elif (spot := _next_spot(planner, robot.radius, robot.looked_from + spots_tried)) is not None:
+            spots_tried.append(spot)
+            if _drive_to(robot, spot, 0.3):
+                robot.look_round()
         else:
             return
-
-
-def _tries(point: Array, tried: list[Array]) -> int:
-    return sum(bool(np.linalg.norm(point - other) < SAME_TARGET) for other in tried)
 
 
 def _next_door(planner: Planner, doors: Sequence[Door], tried: list[Array]) -> tuple[Array, Array] | None:
@@ -92,28 +86,21 @@ def _next_door(planner: Planner, doors: Sequence[Door], tried: list[Array]) -> t
     options = []
     for door in doors:
         middle, (x, y) = door.ends.mean(0), door.ends[1] - door.ends[0]
-        if door.open and not door.crossed and _tries(middle, tried) < 2:
+        tries = sum(bool(np.linalg.norm(middle - other) < SAME_DOOR) for other in tried)
+        if door.open and not door.crossed and tries < 2:
             for through in np.array([[y, -x], [-y, x]]) / np.hypot(x, y):
                 path = planner.path_to(middle - DOOR_DISTANCE * through, DOOR_DISTANCE)
                 if path is not None and (path[-1] - middle) @ through < 0:
-                    options.append((_tries(middle, tried), len(path), middle, through))
+                    options.append((tries, len(path), middle, through))
     return min(options, key=lambda option: option[:2])[2:] if options else None
 
 
-def _next_frontier(planner: Planner, radius: float, tried: list[Array]) -> tuple[Array, Array] | None:
-    """Its middle, and where to look at it from: first from a distance, and if it stays, from near."""
-    options = []
-    for point, size in planner.frontiers(radius):
-        if size > SMALLEST_FRONTIER and (tries := _tries(point, tried)) < 2:
-            away = np.linalg.norm(planner.points - point, axis=1)
-            # A viewpoint that is well inside known floor, since unknown space is not inflated.
-            miss = np.abs(away - VIEWING_DISTANCES[tries]) + 2 * (radius + 0.05 - planner.known_around).clip(0)
-            miss[~np.isfinite(planner.metres)] = np.inf
-            if miss.min(initial=np.inf) < 1:
-                best = np.argmin(miss + 0.01 * planner.metres)
-                worth = min(size, 3.0) / (planner.metres[best] + 2) / (1 + 2 * tries)
-                options.append((worth, point, planner.points[best]))
-    return max(options, key=lambda option: option[0])[1:] if options else None
+def _next_spot(planner: Planner, radius: float, visited: list[Array]) -> Array | None:
+    """A near and roomy place that is far from all where the robot has looked round."""
+    is_new = KDTree(visited).query(planner.points)[0] > SPOT_SPACING
+    allowed = is_new & (planner.free_around > radius + SPOT_MARGIN)
+    cost = np.where(allowed, planner.metres - ROOMINESS * planner.free_around.clip(0, 0.8), np.inf)
+    return planner.points[cost.argmin()] if np.isfinite(cost).any() else None
 
 
 def _go_through(robot: SimulatedRobot, middle: Array, through: Array) -> None:

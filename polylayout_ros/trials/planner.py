@@ -1,13 +1,13 @@
-"""Planning by Nav2's rules with `allow_unknown: false`, and choosing where to explore."""
+"""Planning by Nav2's rules with `allow_unknown: false`."""
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from polylayout_ros.floorplan.navigation import drivable_cells
 from polylayout_ros.floorplan.raster import centre_of, distance_to
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import OCCUPIED, UNKNOWN, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid
 
 # Nav2's stock inflation layer, and NavFn's costs.
 INFLATION_RADIUS, COST_SCALING = 0.7, 3.0
@@ -19,15 +19,15 @@ class Planner:
     """The cheapest paths from one place over one plan."""
 
     def __init__(self, plan: Grid, start: Array, robot_radius: float) -> None:
-        self.plan, drivable = plan, drivable_cells(plan, robot_radius)
+        drivable = drivable_cells(plan, robot_radius)
         rows, columns = np.nonzero(drivable)
         self.points = centre_of(plan, np.column_stack([columns, rows]))
-        self.clearance = distance_to(plan.cells == OCCUPIED, plan.resolution)[drivable]
-        self.known_around = distance_to(plan.cells == UNKNOWN, plan.resolution)[drivable]
+        self.free_around = distance_to(plan.cells != FREE, plan.resolution)[drivable]  # Metres.
         self.metres = np.full(len(rows), np.inf)  # To each of `points`, with inflation's costs as more metres.
         away = np.linalg.norm(self.points - start, axis=1)
         if len(away) and away.min() < START_TOLERANCE:
-            inflation = np.exp(-COST_SCALING * (self.clearance - robot_radius)) * (self.clearance < INFLATION_RADIUS)
+            clearance = distance_to(plan.cells == OCCUPIED, plan.resolution)[drivable]
+            inflation = np.exp(-COST_SCALING * (clearance - robot_radius)) * (clearance < INFLATION_RADIUS)
             graph = _graph(drivable, 1 + INSCRIBED_COST / NEUTRAL_COST * inflation) * plan.resolution
             self.metres, self._previous = dijkstra(graph, False, away.argmin(), return_predecessors=True)
 
@@ -40,21 +40,6 @@ class Planner:
         while self._previous[cells[-1]] >= 0:
             cells.append(self._previous[cells[-1]])
         return self.points[cells[::-1]]
-
-    def frontiers(self, robot_radius: float) -> list[tuple[Array, float]]:
-        """For each stretch where reachable floor meets unknown space that is a robot wide: its middle, and its size."""
-        plan = self.plan
-        roomy = (plan.cells == UNKNOWN) & (distance_to(plan.cells == OCCUPIED, plan.resolution) > robot_radius)
-        reachable = np.zeros(plan.cells.shape, bool)
-        reachable[drivable_cells(plan, robot_radius)] = np.isfinite(self.metres)
-        stretches, count = ndimage.label(roomy & ndimage.binary_dilation(reachable), np.ones((3, 3)))
-        found = []
-        for number in range(1, count + 1):
-            points = centre_of(plan, np.argwhere(stretches == number)[:, ::-1])
-            found.append(
-                (points[np.linalg.norm(points - points.mean(0), axis=1).argmin()], len(points) * plan.resolution)
-            )
-        return found
 
 
 def _graph(drivable: Array, cost: Array) -> sparse.csr_matrix:

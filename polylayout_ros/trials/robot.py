@@ -36,6 +36,7 @@ class SimulatedRobot:
         self.radius, self.height = mapper.settings.grid.robot_radius, mapper.settings.grid.height_for(self.rig.height)
         self.position, self.yaw, self.clock = np.zeros(2), 0.0, 0.0
         self.track: list[Array] = []
+        self.looked_from: list[Array] = []
         self.hit_wall = self.hit_furniture = False
         self.plan: Grid | None = None
         self._walls = true_floor(building.truth).boundary
@@ -66,6 +67,7 @@ class SimulatedRobot:
             self.move(self.position, self.yaw + angle / steps)
 
     def look_round(self) -> None:
+        self.looked_from.append(self.position)
         self.turn(2 * np.pi)
         self.replan()
 

@@ -6,12 +6,15 @@ import weakref
 import numpy as np
 from ideal_world import TOUR, IdealMapper, two_rooms
 
+from polylayout_ros.floorplan import fusion
 from polylayout_ros.floorplan.drawer import PlanDrawer
 from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.settings import GridSettings
 
 
-def test_each_update_draws_what_a_fresh_start_would(tmp_path):
+def test_each_update_draws_what_a_fresh_start_would(tmp_path, monkeypatch):
+    for name in ("STEADY_TILT_RAD", "STEADY_HEIGHT"):  # Changes of the mount below these are ignored on purpose.
+        monkeypatch.setattr(fusion, name, 0.0)
     mapper, drawer, plans = IdealMapper(two_rooms()), PlanDrawer(GridSettings()), None
     for part in np.array_split(TOUR, 5):
         layout = mapper.drive(part).update()
@@ -20,9 +23,7 @@ def test_each_update_draws_what_a_fresh_start_would(tmp_path):
         fresh.load(tmp_path / "saved.map")
         before, plans = plans, drawer.draw(layout, 0)[0]
         afresh = rasterise(fresh.layout, GridSettings(), before and before.walls)
-        assert np.array_equal(plans.walls.cells, afresh.walls.cells)
-        # A change of the mount that is too small to matter does not place the floor scans again.
-        assert (plans.floor_plan.cells != afresh.floor_plan.cells).sum() < 0.01 * (plans.floor_plan.cells == 0).sum()
+        assert all(np.array_equal(one.cells, other.cells) for one, other in zip(plans, afresh, strict=True))
 
 
 def test_an_untouched_room_is_kept_and_a_replaced_one_is_freed():
