@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, FloorRanges, PlacedScan
@@ -27,6 +28,7 @@ HIT_VOTES = 4.0  # Against a cell in which the floor ends: a thing is far more o
 HIT_DEPTH = 0.15  # Metres behind the floor's end that count as occupied. What lies further is hidden, and unknown.
 TRUSTED_SIGMA = 0.15  # Metres. An end that is this unsure has half its votes.
 TRUSTED_RANGE, FARTHEST = 6.0, 8.0  # Metres. Floor this far has half a vote, since small things go unseen; then none.
+SHARP_RANGE, CORNER_COLUMNS = 5.0, 15  # Beyond so many metres, the network rounds a corner off over so many columns.
 TABLE_SHARE = 0.6  # Of the height of a robot whose camera looks down on a table: the headroom under that.
 SMALLEST_OBSTACLE = 2  # Cells; a smaller one is in the grid, but gets no outline.
 SUBCELLS = 4
@@ -126,12 +128,19 @@ def _votes(scan: FloorRanges, settings: GridSettings) -> tuple[Array, Array, Arr
     column = np.rint(across.clip(0, 1) * (len(reach) - 1)).astype(np.intp)
     in_view = (np.abs(across - 0.5) <= 0.5) & (distance < reach[column])
 
-    is_floor = (distance > scan.near[column]) & (distance < (scan.far - scan.sigma)[column])
+    is_floor = (distance > scan.near[column]) & (distance < _sure_range(scan)[column])
     free = is_floor * _room_overhead(scan, column, distance, settings) / (1 + (distance / TRUSTED_RANGE) ** 2)
     side = np.select([scan.ending == AT_OBJECT, scan.ending == AT_WALL], [1, -1], 0)
     hit = (side / (1 + (scan.sigma / TRUSTED_SIGMA) ** 2))[column] * (distance > scan.far[column] - settings.step / 2)
     free, on_object = (np.rint(VOTE * in_view * v).astype(np.int8) for v in (free - HIT_VOTES * np.abs(hit), hit))
     return first, free, on_object
+
+
+def _sure_range(scan: FloorRanges) -> Array:
+    """(C,) one deviation short of the floor's end. Far away, also no further than the walls in the columns beside."""
+    ranges = scan.far - scan.sigma
+    beside = minimum_filter1d(np.where(scan.ending == AT_WALL, ranges, np.inf), CORNER_COLUMNS)
+    return np.minimum(ranges, beside.clip(SHARP_RANGE))
 
 
 def _room_overhead(scan: FloorRanges, column: Array, distance: Array, settings: GridSettings) -> Array:
