@@ -1,6 +1,10 @@
-"""Draws the pictures of docs/method.md from a real run on the demo drive. Usage: python scripts/method_figures.py"""
+"""Draws the pictures of the README and docs/method.md from a real run on the demo drive.
+
+Usage: python scripts/method_figures.py
+"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
@@ -10,10 +14,15 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from polylayout_ros.export.drawing import draw_plan
 from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.export.overlay import draw_overlay
+from polylayout_ros.floorplan.floor_scan import BLOCKED, FloorScan
 from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.raster import corners
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid
+from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping import update
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings
@@ -56,6 +65,16 @@ def draw_truth(axes: Axes) -> None:
 def bounds(raster: Raster) -> tuple[float, float, float, float]:
     (left, bottom), (rows, columns) = raster.corner, raster.shape
     return left, left + columns * raster.cell, bottom, bottom + rows * raster.cell
+
+
+def draw_grid(axes: Axes, layout: Layout, grid: Grid) -> None:
+    (left, bottom), _, (right, top), _ = corners(grid)
+    grey = np.select([grid.cells == FREE, grid.cells == OCCUPIED], [254, 0], 205)
+    axes.imshow(grey, cmap="gray", origin="lower", extent=(left, right, bottom, top))
+    for path in layout.paths:
+        axes.plot(*path.T[:2], color=BLUE, linewidth=0.7)
+    x, y = np.concatenate([room.polygon for room in layout.rooms.values()]).T
+    axes.set(xlim=(x.min() - 0.4, x.max() + 0.4), ylim=(y.min() - 0.4, y.max() + 0.4))
 
 
 def draw_perception(mapper: Mapper) -> None:
@@ -109,20 +128,55 @@ def draw_rooms(steps: dict[str, Any]) -> None:
 def draw_outputs(mapper: Mapper) -> None:
     walls, plan = row_of(
         "Wall evidence: wall (black), unseen (grey),\nopen door (orange), closed (brown), window (blue)",
-        "The floor plan, and the driven path",
+        "The grid of walls, and the driven path",
     )
     for room in mapper.state.rooms.values():
         own = room.wall_evidence
         kinds = [own.doorway > 0.5, own.closed_door > 0.4, own.window[:, 0] > 0.5, own.seen]
         walls.scatter(*own.points.T, s=4, c=np.select(kinds, [ORANGE, BROWN, BLUE, "black"], GREY))
-    grid = rasterise(mapper.layout, mapper.settings.grid)
-    (left, bottom), _, (right, top), _ = corners(grid)
-    grey = np.select([grid.cells == 0, grid.cells == 100], [254, 0], 205)
-    plan.imshow(grey, cmap="gray", origin="lower", extent=(left, right, bottom, top))
-    for path in mapper.layout.paths:
-        plan.plot(*path.T[:2], color=BLUE, linewidth=0.7)
+    draw_grid(plan, mapper.layout, rasterise(mapper.layout, mapper.settings.grid).walls)
     plan.set(xlim=walls.get_xlim(), ylim=walls.get_ylim())
     save("outputs.png")
+
+
+def draw_floor(mapper: Mapper) -> None:
+    frame = list(open_recording(DRIVE / "bag", mapper.settings.source).frames)[SHOWN_FRAME]
+    ((evidence, _),) = mapper.perceiver.perceive([frame])
+    scan = FloorScan.of(evidence, frame.world_from_camera)
+    image, above, plan = row_of(
+        "The floor ends at a wall (blue),\nan object (green) or a doorway (orange)",
+        "Its floor scan, and the true rooms",
+        "The floor plan",
+    )
+    shown = scan.ending != BLOCKED
+    colours = np.array([ORANGE, BLUE, GREEN])[scan.ending[shown]]
+    image.imshow(frame.load_image())
+    image.scatter(*frame.camera.project(scan.rays[1, shown]).T, s=3, c=colours)
+    ranges = scan.ranges(frame.world_from_camera, 0.0)
+    directions = np.column_stack([np.cos(ranges.azimuth), np.sin(ranges.azimuth)])[shown]
+    ends = ranges.origin + np.column_stack([ranges.near, ranges.far])[shown, :, None] * directions[:, None]
+    draw_walls(above, ends, color=GREY, linewidth=0.4)
+    above.scatter(*ends[:, 1].T, s=3, c=colours, zorder=3)
+    draw_truth(above)
+    draw_grid(plan, mapper.layout, rasterise(mapper.layout, mapper.settings.grid).floor_plan)
+    above.set(xlim=plan.get_xlim(), ylim=plan.get_ylim())
+    save("floor.png")
+
+
+def draw_front_page(mapper: Mapper) -> None:
+    layout, frames = mapper.layout, list(open_recording(DRIVE / "bag", mapper.settings.source).frames)
+    axes = plt.subplot_mosaic("acd;bcd", figsize=(13, 5.4), width_ratios=[1, 1.4, 1.2], layout="constrained")[1]
+    for name, frame in (("a", frames[5]), ("b", frames[SHOWN_FRAME])):
+        axes[name].imshow(draw_overlay(frame.load_image(), frame.camera, frame.world_from_camera, layout))
+    draw_grid(axes["c"], layout, rasterise(layout, mapper.settings.grid).floor_plan)
+    with TemporaryDirectory() as folder:
+        draw_plan(layout, Path(folder, "plan.png"))
+        page = plt.imread(Path(folder, "plan.png"))
+    rows, columns = np.nonzero(page[: len(page) * 7 // 8].min(-1) < 0.9)  # The footer is left out.
+    axes["d"].imshow(page[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1])
+    for own in axes.values():
+        own.set_axis_off()
+    plt.savefig(ROOT / "docs/demo.png", dpi=110)
 
 
 def main() -> None:
@@ -138,6 +192,8 @@ def main() -> None:
     draw_perception(mapper)
     draw_rooms(steps)
     draw_outputs(mapper)
+    draw_floor(mapper)
+    draw_front_page(mapper)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
 from polylayout_ros.geometry.priors import THICKEST_WALL, USUAL_WALL
 
+OBSTACLE_GAP = 0.05  # Metres.
+
 
 @dataclass(frozen=True, eq=False)
 class PlanRoom:
@@ -81,7 +83,9 @@ def _plan(layout: Layout, storey: int) -> Plan:
     # A wall that was seen from its other side is no guess.
     guessed = behind(False, THICKEST_WALL, 2 * USUAL_WALL) - behind(True, THICKEST_WALL, 0.0)
     outlines = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
-    obstacles = _areas(shapely.union_all(outlines) & floors)
+    # An object may come in several pieces, each with the grid's steps in its outline.
+    smooth = shapely.union_all(shapely.buffer(outlines, OBSTACLE_GAP, join_style="mitre")).simplify(OBSTACLE_GAP)
+    obstacles = _areas(smooth.buffer(-OBSTACLE_GAP, join_style="mitre") & floors)
     return Plan(
         storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey), obstacles
     )

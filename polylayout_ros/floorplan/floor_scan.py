@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.perception.evidence import DOORWAY, FLOOR_BORDER, OBJECT, WALL, Evidence
+from polylayout_ros.perception.evidence import DOORWAY, FLOOR, FLOOR_BORDER, OBJECT, WALL, Evidence
 
 COLUMNS, ROWS = 128, 160
 # What ends the floor. In a BLOCKED column none is in view, as something is nearer than the image's lower edge.
@@ -66,7 +66,9 @@ class FloorScan:
         above_foot = (elevation[:, None] > foot) & (elevation[:, None] < foot + ABOVE_FOOT_RAD)
         is_doorway = (seen[DOORWAY] * above_foot).max(0) > MAYBE_DOORWAY
         is_wall = (scan.precision[WALL, np.rint(place).astype(int)] > 0) & ~is_doorway
-        no_floor = ~in_image.any(0) | (end < first + LEAST_FLOOR_RAD)
+        # In a column of the scan that has no floor, the wall's foot is only where the image begins.
+        lacks_foot = np.interp(place, np.arange(len(x)), scan.precision[FLOOR] == 0) > 0
+        no_floor = lacks_foot | ~in_image.any(0) | (end < first + LEAST_FLOOR_RAD)
         ending = np.select([no_floor, lowest < foot, is_wall], [BLOCKED, AT_OBJECT, AT_WALL], OPEN)
         return cls(rays_at(np.stack([first, end, lowest.clip(None, 1.4)])), ending.astype(np.uint8))
 

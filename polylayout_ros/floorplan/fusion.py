@@ -32,8 +32,9 @@ SHARP_RANGE, CORNER_COLUMNS = 5.0, 15  # Beyond so many metres, the network roun
 TABLE_SHARE = 0.6  # Of the height of a robot whose camera looks down on a table: the headroom under that.
 SMALLEST_OBSTACLE = 2  # Cells; a smaller one is in the grid, but gets no outline.
 SUBCELLS = 4
-# Scans are placed again only when the mount or the floor has changed by more than this.
-STEADY_TILT_RAD, STEADY_HEIGHT = np.radians(0.1), 0.004
+# The solver's mounts and floor are rounded to these, or each update would place every scan again.
+HEIGHT_STEP = 0.004
+MOUNT_STEPS = np.array([np.radians(0.1), np.radians(0.1), HEIGHT_STEP])
 
 TileIndex = tuple[int, int]
 
@@ -53,7 +54,6 @@ class FloorFuser:
 
     def __init__(self, settings: GridSettings) -> None:
         self._settings, self._cache = settings, Cache()
-        self._mounts, self._floor_z = np.zeros((0, 3)), np.nan
 
     def fuse(
         self, scans: Sequence[PlacedScan], driven: Array, mounts: Array, floor_z: float | None
@@ -65,18 +65,12 @@ class FloorFuser:
         """
         settings, cache = self._settings, self._cache
         cache.evict_unused()
-        if (
-            mounts.shape != self._mounts.shape
-            or (np.abs(mounts - self._mounts) > [STEADY_TILT_RAD, STEADY_TILT_RAD, STEADY_HEIGHT]).any()
-        ):
-            self._mounts = mounts
-        if floor_z is not None and not abs(floor_z - self._floor_z) < STEADY_HEIGHT:
-            self._floor_z = floor_z
-        mount_of = [tuple(mount) for mount in self._mounts.tolist()]
+        mount_of = [tuple(mount) for mount in (np.rint(mounts / MOUNT_STEPS) * MOUNT_STEPS).tolist()]
+        rooms_floor = None if floor_z is None else round(floor_z / HEIGHT_STEP) * HEIGHT_STEP
 
         pieces: dict[TileIndex, list[_Piece]] = defaultdict(list)
         for scan in scans:
-            if np.isfinite(z := self._floor_z if scan.floor_z is None else scan.floor_z):
+            if (z := rooms_floor if scan.floor_z is None else scan.floor_z) is not None:
                 for index, piece in cache(self._pieces, scan, mount_of[scan.mount], z).items():
                     pieces[index].append(piece)
         paths = _driven_by_tile(driven, settings)

@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.layout import Door, Layout, MountError, NextView, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, MountError, NextView, Obstacle, Room, WallQuality, Window
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 
 AWKWARD_NAME = '../Küche <b>&"$x_1$" 5%%d ^I'
@@ -31,6 +31,7 @@ def flat():
         ),
         windows=(Window("2", placed((6.5, 5), (8, 5)), sill=0.9, height=1.2),),
         paths=(np.insert(placed((1, 1), (3, 1.5), (6, 1.5), (7, 4)), 2, 0.0, axis=1),),
+        obstacles=(Obstacle(placed((1, 2), (2, 2), (2, 2.5), (1, 2.5)), heights=(0.7, 0.75)),),
         mounts={"camera": MountError(1.5, -0.5, 0.02)},
         next_view=NextView("1", 2, 1.0, 2.0, 0.3),
         world_from_plan=rigid([[1, 0, 0], [0, 0, -1], [0, 1, 0]], [0, 0, 4]),

@@ -114,16 +114,21 @@ def test_dxf(exported):
     assert not document.audit().has_errors and document.units == ezdxf.units.M
     areas = [shapely.Polygon(line.get_points("xy")).area for line in space.query('LWPOLYLINE[layer=="ROOMS"]')]
     assert areas == pytest.approx([12, 22, 0.25])
-    assert [len(space.query(f'*[layer=="{layer}"]')) for layer in ("DOORS", "WINDOWS", "PATH")] == [2, 1, 1]
+    assert [len(space.query(f'*[layer=="{layer}"]')) for layer in ("DOORS", "WINDOWS", "OBSTACLES", "PATH")] == [
+        2,
+        1,
+        1,
+        1,
+    ]
     assert AWKWARD_NAME.replace("%", "%%%").replace("^", "^ ") in [text.dxf.text for text in space.query("TEXT")]
     assert {3, 3.5, 4, 5} <= {round(dimension.get_measurement(), 3) for dimension in space.query("DIMENSION")}
 
 
 def test_geojson(exported):
     text = exported("plan.geojson").read_text("utf-8")
-    assert shapely.area(shapely.get_parts(shapely.from_geojson(text))) == pytest.approx([12, 21.75, 0, 0, 0, 0])
+    assert shapely.area(shapely.get_parts(shapely.from_geojson(text))) == pytest.approx([12, 21.75, 0, 0, 0, 0.5, 0])
     properties = [feature["properties"] for feature in json.loads(text)["features"]]
-    assert [entry["kind"] for entry in properties] == ["room", "room", "door", "door", "window", "path"]
+    assert [entry["kind"] for entry in properties] == ["room", "room", "door", "door", "window", "obstacle", "path"]
     assert properties[1]["name"] == AWKWARD_NAME
 
 

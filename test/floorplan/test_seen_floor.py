@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import shapely
 from floor_plans import centres, index, reachable, value_at
-from ideal_world import TOUR, IdealMapper, base_pose, box, line, spin, two_rooms
+from ideal_world import TOUR, IdealMapper, base_pose, box, camera_pose, evidence, line, spin, two_rooms
 
+from polylayout_ros.floorplan.floor_scan import BLOCKED, FloorScan
 from polylayout_ros.floorplan.laser import laser_scan
 from polylayout_ros.floorplan.navigation import goal_in_room
 from polylayout_ros.floorplan.plan import rasterise
@@ -67,6 +68,14 @@ def test_an_object_that_is_put_on_the_driven_path_is_occupied():
     assert near_face(plans_of(mapper).floor_plan) == {FREE}
     mapper.perceiver.furniture = [CRATE]
     assert OCCUPIED in near_face(plans_of(mapper.drive(spin(1, 2) + line((1, 2), (2.2, 2)))).floor_plan)
+
+
+@pytest.mark.parametrize("pitch", [-0.1, 0.02, 0.1, 0.2])
+def test_beside_a_wall_no_column_sees_floor_beyond_it(pitch):
+    pose = camera_pose(1, 0.3, -0.2, 0.5, pitch)
+    scan = FloorScan.of(evidence(ROOM, pose), pose).ranges(pose, 0.0)
+    ends = (complex(*scan.origin) + scan.far * np.exp(1j * scan.azimuth))[scan.ending != BLOCKED]
+    assert shapely.contains_xy(ROOM.rooms["a"].shape.buffer(0.5), ends.real, ends.imag).all()
 
 
 def test_a_wrong_room_frees_nothing():

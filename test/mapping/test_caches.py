@@ -6,15 +6,12 @@ import weakref
 import numpy as np
 from ideal_world import TOUR, IdealMapper, two_rooms
 
-from polylayout_ros.floorplan import fusion
 from polylayout_ros.floorplan.drawer import PlanDrawer
 from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.settings import GridSettings
 
 
-def test_each_update_draws_what_a_fresh_start_would(tmp_path, monkeypatch):
-    for name in ("STEADY_TILT_RAD", "STEADY_HEIGHT"):  # Changes of the mount below these are ignored on purpose.
-        monkeypatch.setattr(fusion, name, 0.0)
+def test_each_update_draws_what_a_fresh_start_would(tmp_path):
     mapper, drawer, plans = IdealMapper(two_rooms()), PlanDrawer(GridSettings()), None
     for part in np.array_split(TOUR, 5):
         layout = mapper.drive(part).update()

@@ -20,7 +20,7 @@ from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.time import Time
 from ros_harness import DRIVE, grid_of, node_command, points_of, running_node
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, String
 from std_srvs.srv import SetBool, Trigger
 from visualization_msgs.msg import MarkerArray
@@ -60,7 +60,12 @@ def probe(folder):
 
 
 @pytest.fixture(scope="module")
-def player(probe):
+def scans(probe):
+    return probe.listen("polylayout/scan", LaserScan, profile(200))
+
+
+@pytest.fixture(scope="module")
+def player(probe, scans):
     player = Player(probe, probe.check_alive)
     player.play(DRIVE / "bag", RATE, DRIVE / "room_per_frame.json", wait=True)
     player.call("update", Trigger)
@@ -108,6 +113,32 @@ def test_the_floor_plan_joins_the_visited_rooms_and_stays_indoors(mapped, truth)
     indoors = shapely.union_all([*truth.rooms.values(), shapely.LineString(truth.path)]).buffer(0.3)
     assert shapely.contains_xy(indoors, *centres(grid, drivable).T).mean() > 0.97
     assert set(np.unique(mapped.latched("keepout_mask", OccupancyGrid).data)) == {-1, 100}
+
+
+def test_furniture_is_in_the_floor_plan_and_not_in_the_walls(mapped, truth):
+    plan, walls = (grid_of(mapped.latched(name, OccupancyGrid)) for name in ("floor_plan", "walls"))
+    inside = area_mask(plan, shapely.union_all([shape.buffer(-0.25) for shape in truth.rooms.values()]))
+    assert (plan.cells[inside] == 100).mean() > 0.02
+    assert (walls.cells[inside] == 100).mean() < 0.002
+    assert mapped.latched("layout", msg.Layout).obstacles
+    assert any(marker.ns == "obstacles" and marker.points for marker in mapped.latched("markers", MarkerArray).markers)
+
+
+def test_scans_end_inside_the_building(mapped, scans, truth):
+    mapped.wait(lambda: len(scans) > 30)
+    frames = {round(frame.stamp, 3): frame for frame in open_recording(DRIVE / "bag", SourceSettings()).frames}
+    ends = []
+    for scan in scans:
+        frame = frames[round(Time.from_msg(scan.header.stamp).nanoseconds / 1e9, 3)]
+        assert scan.header.frame_id == frame.base
+        ranges = np.array(scan.ranges)
+        hits = np.flatnonzero(np.isfinite(ranges))
+        beams = ranges[hits] * np.exp(1j * (scan.angle_min + scan.angle_increment * hits))
+        ends.extend(complex(*frame.world_from_base[:2, 3]) + complex(*frame.world_from_base[:2, 0]) * beams)
+    indoors = shapely.union_all(list(truth.rooms.values()))
+    points = shapely.points(np.real(ends), np.imag(ends))
+    assert shapely.dwithin(indoors, points, 0.3).mean() > 0.95
+    assert shapely.dwithin(indoors.boundary, points, 0.15).mean() > 0.3
 
 
 def test_everything_is_under_the_namespace(mapped):

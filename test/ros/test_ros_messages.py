@@ -15,7 +15,7 @@ from visualization_msgs.msg import Marker
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.geometry.layout import Door, Layout, NextView, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, NextView, Obstacle, Room, WallQuality, Window
 from polylayout_ros.ros.markers import marker_array
 from polylayout_ros.ros.messages import grid_from, grid_message, layout_message, planar_pose, trajectory_from
 
@@ -26,6 +26,7 @@ HOUSE = replace(
     two_rooms(),
     rooms={**two_rooms().rooms, "L": L_SHAPED},
     windows=(Window("a", np.array([[1, 0], [2, 0]]), 1, 1),),
+    obstacles=(Obstacle(np.array([[1, 1], [2, 1], [2, 2]])),),
     next_view=NextView("a", 0, 1, 2, np.pi),
 )
 
@@ -76,6 +77,7 @@ def test_the_layout_message_carries_rooms_and_the_door_graph():
     assert np.array_equal([points_of(wall.ends)[:, :2] for wall in room.walls], L_SHAPED.walls)
     assert [(*door.rooms, door.open) for door in message.doors] == [("a", "b", True), ("L", "", False)]
     assert points_of(message.windows[0].ends).tolist() == [[1, 0, 1], [2, 0, 1]]
+    assert points_of(message.obstacles[0].outline.points).tolist() == [[1, 1, 0], [2, 1, 0], [2, 2, 0]]
     assert (message.next_view[0].position.y, message.next_view[0].orientation.z) == pytest.approx((2, 1))
 
 

@@ -11,6 +11,7 @@ import shapely
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation, Slerp
 
+from polylayout_ros.evaluation.driving import true_furniture
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.layout import Door, Layout, Room
@@ -97,6 +98,15 @@ def test_tf_gives_the_true_path_and_rooms(tmp_path):
         inside = [name for name, true in drive.truth.rooms.items() if shapely.contains_xy(true.shape, x, y)]
         assert inside == ([room] if room else [])
     assert set(rooms) - {None} == set(drive.truth.rooms)
+
+
+def test_the_truth_has_furniture_that_the_robot_avoids_and_the_floor_that_it_saw(tmp_path):
+    truth = Drive(tmp_path, camera_height=0.3).truth
+    low, tall = (true_furniture(truth, height) for height in (0.4, 1.5))
+    assert 0 < low.area < tall.area
+    assert low.distance(shapely.MultiPoint(truth.paths[0])) > ROBOT_RADIUS - 0.02
+    for room in truth.rooms.values():
+        assert 0.2 < room.seen_floor.area / room.shape.area <= 1.001
 
 
 @pytest.mark.parametrize("pitch_error", [0, 3])
