@@ -33,9 +33,9 @@ def start_nav2(context):
     # Before Kilted, a relative name would be taken as relative to the costmap.
     whole["static_layer"]["map_topic"] = str(Path("/", namespace, LaunchConfiguration("map_topic").perform(context)))
     local["camera_layer"]["camera"]["topic"] = str(Path("/", namespace, "polylayout/scan"))
-    if "plugins" in local:
-        layers = dict.fromkeys([*local["plugins"], "camera_layer"])
-        local["plugins"] = sorted(layers, key=lambda name: "Inflation" in local[name]["plugin"])
+    types = {name: local.get(name, {}).get("plugin") for name in [*local.get("plugins", ()), "camera_layer"]}
+    if "plugins" in local and all(types.values()):  # Nav2 knows its default layers' types only if there are no others.
+        local["plugins"] = sorted(types, key=lambda name: "Inflation" in types[name])
     with tempfile.NamedTemporaryFile("w", prefix="polylayout_nav2_", suffix=".yaml", delete=False) as file:
         yaml.safe_dump(params, file)
     nav2 = IncludeLaunchDescription(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, FloorRanges
-from polylayout_ros.floorplan.fusion import FARTHEST
+from polylayout_ros.floorplan.votes import FARTHEST
 from polylayout_ros.geometry.arrays import Array
 
 MOST_SIGMA = 0.3  # Metres. The scan reaches as far as a range is this sure, which depends on the camera's height.
