@@ -42,6 +42,13 @@ def test_keyframes_are_capped_and_still_cover_every_wall():
     assert mapper.stats.keyframes == 12
 
 
+def test_a_revisit_that_is_queued_does_not_stand_in_for_a_keyframe():
+    mapper = IdealMapper(two_rooms()).drive([(1, 1.5, 0)] * 20)
+    mapper.update()
+    mapper.drive([(1.4, 1.5, 0), (1.8, 1.5, 0)]).update()
+    assert mapper.stats.keyframes == 2
+
+
 def test_laps_do_not_lengthen_the_path():
     lap = line((1, 1.5), (3, 1.5)) + line((3, 1.5), (1, 1.5))
     mapper = IdealMapper(two_rooms())

@@ -68,6 +68,7 @@ class Intake:
             self._coverage = Coverage()
             self._events: deque[Event] = deque()
             self._queued = np.zeros((0, 4, 4))  # The poses of the events' frames.
+            self._is_new = np.zeros(0, bool)  # For each of those: whether it is to be a keyframe, and no revisit.
             self._outliers, self._jumps = OutlierFilter(self._tally), JumpWatch()
 
     def offer(self, frame: Frame) -> None:
@@ -93,8 +94,8 @@ class Intake:
     def acknowledge(self, count: int, coverage: Coverage) -> None:
         """The first `count` events are in the map, which now has this coverage."""
         with self._lock:
-            done = [self._events.popleft() for _ in range(count)]
-            self._queued, self._coverage = self._queued[sum(event.frame is not None for event in done) :], coverage
+            done = sum(self._events.popleft().frame is not None for _ in range(count))
+            self._queued, self._is_new, self._coverage = self._queued[done:], self._is_new[done:], coverage
 
     @property
     def queued(self) -> int:
@@ -140,6 +141,7 @@ class Intake:
                 is_wanted = False
             if is_wanted:
                 self._queued = np.concatenate([self._queued, frame.world_from_camera[None]])
+                self._is_new = np.append(self._is_new, revisits is None)
             self._events.append(
                 Event(frame.stamp, frame.world_from_robot, jump, frame if is_wanted else None, revisits)
             )
@@ -147,7 +149,7 @@ class Intake:
     def _judge(self, frame: Frame) -> tuple[bool, int | None]:
         """Whether the network should see a frame, and which earlier pose it revisits, if it is not new."""
         coverage, settings = self._coverage, self._settings
-        if self._same_view(self._queued, frame.world_from_camera) is not None:
+        if self._same_view(self._queued[self._is_new], frame.world_from_camera) is not None:
             return False, None
         if (view := self._same_view(coverage.views, frame.world_from_camera)) is None:
             return True, None
@@ -156,7 +158,8 @@ class Intake:
             frame.stamp is not None
             and abs(frame.stamp - (coverage.stamps.get(number) or -np.inf)) >= settings.revisit_period
         )
-        return is_old and 2 * self.queued < settings.queue, number  # New views come first.
+        has_room = 2 * self.queued < settings.queue  # New views come first.
+        return is_old and has_room and self._same_view(self._queued, frame.world_from_camera) is None, number
 
     def _same_view(self, views: Array, pose: Array) -> int | None:
         """The nearest of some poses, if it is near enough to make this one redundant."""
