@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from polylayout_ros.evaluation.plans import Samples
+from polylayout_ros.evaluation.plans import Samples, true_floor
 from polylayout_ros.floorplan.navigation import drivable_cells
 from polylayout_ros.floorplan.raster import area_mask, cell_of
 from polylayout_ros.geometry.arrays import Array
@@ -15,11 +15,6 @@ DOOR_DEPTH = 0.35  # Metres to each side of a door's middle that are floor.
 WALL_SPACING = 0.05
 
 
-def true_floor(truth: Layout) -> shapely.Geometry:
-    doors = [shapely.LineString(door.ends).buffer(DOOR_DEPTH, cap_style="flat") for door in truth.doors if door.open]
-    return shapely.union_all([room.shape for room in truth.rooms.values()] + doors)
-
-
 def true_furniture(truth: Layout, robot_height: float) -> shapely.Geometry:
     """What the robot does not fit under."""
     low = [each for each in truth.obstacles if each.heights is None or each.heights[0] < robot_height]
@@ -27,7 +22,7 @@ def true_furniture(truth: Layout, robot_height: float) -> shapely.Geometry:
 
 
 def plan_scores(plan: Grid, truth: Layout, robot_radius: float, robot_height: float) -> Samples:
-    floor, furniture = true_floor(truth), true_furniture(truth, robot_height)
+    floor, furniture = true_floor(truth, DOOR_DEPTH), true_furniture(truth, robot_height)
     free, drivable = plan.cells == FREE, drivable_cells(plan, robot_radius)
     doors = shapely.MultiLineString([door.ends for door in truth.doors if door.open])
     walls = floor.boundary.difference(doors.buffer(DOOR_DEPTH + WALL_SPACING))

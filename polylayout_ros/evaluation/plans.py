@@ -69,10 +69,15 @@ def door_scores(layout: Layout, truth: Layout) -> Samples:
     }
 
 
+def true_floor(truth: Layout, door_depth: float) -> shapely.Geometry:
+    """The rooms, and so many metres to each side of every open door."""
+    gaps = [shapely.LineString(door.ends).buffer(door_depth, cap_style="flat") for door in truth.doors if door.open]
+    return shapely.union_all([room.shape for room in truth.rooms.values()] + gaps)
+
+
 def false_free_share(grid: Grid, truth: Layout) -> float:
     """The share of free cells whose middle is in no true room or open door."""
-    gaps = [shapely.LineString(door.ends).buffer(NEAR, cap_style="flat") for door in truth.doors if door.open]
-    space = shapely.union_all([room.shape for room in truth.rooms.values()] + gaps)
+    space = true_floor(truth, NEAR)
     rows, columns = np.nonzero(grid.cells == FREE)
     x, y = (np.column_stack([columns, rows]) * grid.resolution + grid.origin + grid.resolution / 2).T
     return float(1 - shapely.contains_xy(space, x, y).mean()) if len(x) else 0.0

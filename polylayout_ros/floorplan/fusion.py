@@ -87,8 +87,8 @@ class FloorFuser:
         return pieces
 
     def _tile(self, index: TileIndex, pieces: Sequence[_Piece], driven: Array) -> tuple[Grid | None, list[Obstacle]]:
-        settings = self._settings
-        last_driven = _last_driven(driven, np.array(index) * TILE, settings)
+        settings, corner = self._settings, np.array(index) * TILE
+        last_driven = _last_driven(driven, corner, settings)
         # Driving over a cell outweighs all that was seen before, but something may have been put there since.
         free, on_object = np.where(last_driven >= 0, 127, 0).astype(np.int8), np.zeros((TILE, TILE), np.int8)
         for piece in pieces:
@@ -96,7 +96,6 @@ class FloorFuser:
             free[piece.where] = cv2.add(free[piece.where], votes)
             on_object[piece.where] = cv2.add(on_object[piece.where], piece.on_object)
         cells = np.select([free > FREE_VOTES * VOTE, free < -OCCUPIED_VOTES * VOTE], [FREE, OCCUPIED], UNKNOWN)
-        corner = np.array(index) * TILE
         x, y, width, height = cv2.boundingRect((cells != UNKNOWN).view(np.uint8))
         origin = tuple(((corner + np.array([x, y])) * settings.step).tolist())
         tile = Grid(cells[y : y + height, x : x + width].astype(np.int8), origin, settings.resolution)

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, FloorRanges
+from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, ENDING_SIGMA_RAD, FloorRanges
 from polylayout_ros.floorplan.votes import FARTHEST
 from polylayout_ros.geometry.arrays import Array
 
 MOST_SIGMA = 0.3  # Metres. The scan reaches as far as a range is this sure, which depends on the camera's height.
-FOOT_SIGMA_RAD = 0.006
 LEAST_REACH = 3.0  # Nav2 reads an infinite range as a hit at `range_max`, and by default marks hits within 2.5 m.
 
 
@@ -20,7 +19,8 @@ class Laser(NamedTuple):
 
 
 def laser_scan(scan: FloorRanges, world_from_base: Array) -> Laser:
-    range_max = float(np.sqrt(MOST_SIGMA * scan.camera_height / FOOT_SIGMA_RAD).clip(LEAST_REACH, FARTHEST))
+    reach = np.sqrt(MOST_SIGMA * scan.camera_height / ENDING_SIGMA_RAD[AT_OBJECT])
+    range_max = float(reach.clip(LEAST_REACH, FARTHEST))
     turn = np.exp(-1j * np.arctan2(world_from_base[1, 0], world_from_base[0, 0]))
     camera = complex(*(scan.origin - world_from_base[:2, 3]))
     ends = (camera + np.minimum(scan.far, 2 * range_max) * np.exp(1j * scan.azimuth)) * turn

@@ -264,10 +264,9 @@ class Mapper:
             else state.known_floor((), history.storey, self.settings.floor_z)
         )
         scan = state.set_floor_scan(number, keyframe, frame.world_from_camera, row, frame.stamp, floor_z)
-        if (
-            self.on_floor_scan
-            and (floor_z := self.state.rooms_floor(history.storey) if floor_z is None else floor_z) is not None
-        ):
+        if floor_z is None:
+            floor_z = self.state.rooms_floor(history.storey)
+        if self.on_floor_scan and floor_z is not None:
             pose = corrected_poses(scan.plan_from_camera[None], state.mounts[[scan.mount]])[0]
             self.on_floor_scan(frame, scan.scan.ranges(pose, floor_z))
 

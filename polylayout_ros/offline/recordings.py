@@ -65,7 +65,8 @@ def map_recording(
         _map_photos(recording, resumed, mapper, notes, on_frame)
     if recording.regions:
         notes["rooms"] = "from the labels"
-    stats, layout = mapper.stats, layout_of(mapper.state, settings.grid)
+    # A photo set's scale is known only after the mapper has built its layout.
+    stats, layout = mapper.stats, mapper.layout if mapper.state.scale == 1 else layout_of(mapper.state, settings.grid)
     return Run(
         layout, mapper.state, recording.drops + stats.drops, recording.advice | stats.advice, recording.notes | notes
     )

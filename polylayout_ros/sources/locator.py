@@ -45,8 +45,10 @@ class Locator:
                 return None
 
         base_frame = self._known(settings.footprint_frame, lineage)
-        if (base := (footprint := world_from(base_frame))) is None:
-            base = world_from(base_frame := self._known(settings.base_frame, lineage))
+        base = footprint = world_from(base_frame)
+        if footprint is None:
+            base_frame = self._known(settings.base_frame, lineage)
+            base = world_from(base_frame)
         odom = self._known(settings.odom_frame, lineage)
         if settings.body_axes:
             world_from_sensor = world_from_sensor @ BODY_FROM_OPTICAL

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import shapely
 
-from polylayout_ros.evaluation.driving import true_floor, true_furniture
+from polylayout_ros.evaluation.driving import DOOR_DEPTH, true_furniture
+from polylayout_ros.evaluation.plans import true_floor
 from polylayout_ros.floorplan.drawer import PlanDrawer
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
@@ -39,7 +40,7 @@ class SimulatedRobot:
         self.looked_from: list[Array] = []
         self.hit_wall = self.hit_furniture = False
         self.plan: Grid | None = None
-        self._walls = true_floor(building.truth).boundary
+        self._walls = true_floor(building.truth, DOOR_DEPTH).boundary
         self._furniture = true_furniture(Layout(obstacles=furniture_footprints(building)), self.height)
         self._renderer, self._drawer = Renderer(building.scene, Cpu()), PlanDrawer(mapper.settings.grid)
 
