@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from polylayout_ros.errors import InputError
 
-_DRIVE_OPTIONS = ("rate", "drift", "drift_degrees", "corrected_path", "pitch_error", "pose_noise")
+_DRIVE_OPTIONS = ("rate", "no_spins", "drift", "drift_degrees", "corrected_path", "pitch_error", "pose_noise")
 
 
 class Kind(str, Enum):
@@ -29,13 +29,27 @@ def command(
     seed: Annotated[int, Option(min=0, help="The first seed. Those from 1000000 up are kept for tests.")] = 0,
     count: Annotated[int, Option(min=1, help="The number of buildings.")] = 1,
     plan: Annotated[Path | None, Option(help="Furnish this layout.json, not a random floor plan.")] = None,
+    building: Annotated[
+        str,
+        Option(
+            help="home, flat, empty, office, glass, stairs, corridor, hall, warehouse, slanted, simulator, outdoors, "
+            "or mixed for any of them."
+        ),
+    ] = "home",
+    textures: Annotated[Path | None, Option(help="A folder of ambientCG's textures, to use too.")] = None,
+    people: Annotated[int, Option(help="People who walk about in each room.")] = 0,
     width: Annotated[int, Option(help="Image width in pixels, a multiple of 4.")] = 640,
     camera_height: Annotated[float | None, Option(help="Metres above the floor. [default: random]")] = None,
     field_of_view: Annotated[float | None, Option(help="Degrees across. [default: random]")] = None,
-    views: Annotated[int | None, Option(help="Images a room. [default: 10; 4 for training; 2 panoramas]")] = None,
+    grey: Annotated[bool, Option("--grey", help="Images have no colour.")] = False,
+    low_light: Annotated[bool, Option("--low-light", help="Images are dark and noisy.")] = False,
+    motion_blur: Annotated[bool, Option("--motion-blur", help="Images are smeared, as by a turn.")] = False,
+    robot_body: Annotated[bool, Option("--robot-body", help="The robot's own deck is in view.")] = False,
+    views: Annotated[int | None, Option(help="Images a room. [default: 10; 4 to 16 for training; 2 panoramas]")] = None,
     tour: Annotated[int | None, Option(help="Panoramas: this many in all, each overlapping an earlier one.")] = None,
     training: Annotated[bool, Option("--training", help="A new camera for each view, and label images.")] = False,
     rate: Annotated[float | None, Option(help="Drives: images a second. [default: 2]")] = None,
+    no_spins: Annotated[bool, Option("--no-spins", help="Drives: never turn on the spot.")] = False,
     drift: Annotated[float | None, Option(help="Drives: metres of drift, undone by a loop closure at the end.")] = None,
     drift_degrees: Annotated[float | None, Option(help="Drives: the same for the heading.")] = None,
     corrected_path: Annotated[
@@ -61,7 +75,7 @@ def command(
     unused = {
         "scenes": (*_DRIVE_OPTIONS, "tour"),
         "drives": ("views", "training", "tour"),
-        "panoramas": (*_DRIVE_OPTIONS, "field_of_view"),
+        "panoramas": (*_DRIVE_OPTIONS, "field_of_view", "robot_body"),
     }
     for name in unused[kind.value]:
         if given.get(name):

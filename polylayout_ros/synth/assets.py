@@ -1,6 +1,7 @@
 """The furniture meshes and textures in assets.npz. Their credits are in ASSETS.md."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,12 @@ from polylayout_ros.synth.render.records import NODE, TEXTURE_LEVELS, TEXTURE_SI
 
 _FILE = Path(__file__).with_name("assets.npz")
 Size = tuple[float, float, float]
+
+
+class Use(IntEnum):
+    """What a material covers."""
+
+    OTHER, FLOOR, WALL, CEILING, CLOTH, WOOD, GROUND, FOLIAGE, FACADE = range(9)
 
 
 @dataclass(frozen=True)
@@ -46,11 +53,16 @@ class Catalogue:
         self.ceiling = [model for model in loose if model.is_named(*lamps)]
         self.hanging = [model for model in loose if model.elevation > 0.25 and not model.is_named(*lamps)]
         self.people = [model for model in loose if model.category == "Characters"]
+        self.walkers = [m for m in self.people if m.size[2] > 1.5 and not m.is_named("horse", "mannequin")]
         self.small = [model for model in standing if max(model.size) <= 0.65]
         self.big = [m for m in standing if max(m.size) > 0.65 and m.size[2] < 2.4 and m.category != "Characters"]
         self.beds = [model for model in loose if model.is_named("bed") and max(model.size[:2]) > 1.8]
         self.seats = [model for model in self.big if model.is_named("chair", "table", "sofa", "desk", "couch")]
         self.chairs = [model for model in self.seats if model.is_named("chair") and max(model.size[:2]) < 0.8]
+        self._loose = loose
+
+    def named(self, *words: str) -> list[Model]:
+        return [model for model in self._loose if model.is_named(*words)]
 
 
 class Meshes:
@@ -113,18 +125,22 @@ class Textures:
     def __init__(self) -> None:
         with np.load(_FILE) as data:
             files = np.split(data["jpg"], np.cumsum(data["nj"])[:-1])
-        self.images = np.stack([_with_halvings(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))) for file in files])
-        size = TEXTURE_SIZE >> (TEXTURE_LEVELS - 1)
-        thumbnails = self.images[:, :size, -2 * size : -size]
-        self.mean_colours: Array = thumbnails.mean((1, 2)) / 255
-        contrast, (red, green, blue) = thumbnails.std((1, 2)).mean(1), self.mean_colours.T
+        self.images = np.stack([with_halvings(np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))) for file in files])
+        small = thumbnails(self.images)
+        contrast, (red, green, blue) = small.std((1, 2)).mean(1), small.mean((1, 2)).T / 255
         brown = (red > 1.3 * blue) & (red > 1.08 * green) & (green > blue) & (green > 0.5 * red)
         self.plain: list[int] = np.flatnonzero(contrast < 14).tolist()
         self.wood: list[int] = np.flatnonzero((contrast < 16) & brown).tolist()
         self.art: list[int] = np.flatnonzero(contrast > 22).tolist()
 
 
-def _with_halvings(bgr: Array) -> Array:
+def thumbnails(images: Array) -> Array:
+    """The smallest halving of each."""
+    size = TEXTURE_SIZE >> (TEXTURE_LEVELS - 1)
+    return images[..., :size, -2 * size : -size, :]
+
+
+def with_halvings(bgr: Array) -> Array:
     strip = np.zeros((TEXTURE_SIZE, 2 * TEXTURE_SIZE, 3), np.uint8)
     level, left = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), 0
     for _ in range(TEXTURE_LEVELS):

@@ -11,6 +11,7 @@ import numpy as np
 import shapely
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout, MountError
 from polylayout_ros.geometry.poses import BODY_FROM_OPTICAL, aimed, inverse, rigid
@@ -20,6 +21,7 @@ from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.floor_in_view import FloorInView
 from polylayout_ros.synth.footprints import furniture_footprints
 from polylayout_ros.synth.localisation import Track, localise
+from polylayout_ros.synth.movers import packed, robot_body, walkers
 from polylayout_ros.synth.optics import Sensor
 from polylayout_ros.synth.render.renderer import Renderer
 from polylayout_ros.synth.routes import plan_tour
@@ -30,26 +32,29 @@ _AXLE_HEIGHT = 0.05
 CAMERA_AHEAD = 0.1
 
 
-def robot_camera(settings: SynthSettings, dice: Dice) -> tuple[Rig, Sensor]:
+def robot_camera(building: Building, settings: SynthSettings, dice: Dice) -> tuple[Rig, Sensor]:
     usual_height = dice.uniform(0.15, 0.4) if dice.chance(0.6) else dice.uniform(0.4, 1.4)
-    return Rig.random(settings, dice, usual_height), Sensor.random(dice)
+    rig = Rig.random(settings, dice, min(usual_height, building.highest_camera - 0.25))
+    return rig, Sensor.random(dice).with_faults(settings, dice)
 
 
 def write_drive(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
     dice = Dice(building.seed, "robot")
-    rig, sensor = robot_camera(settings, dice)
-    tour = plan_tour(building, robot_height=max(0.4, rig.height + 0.1))
+    rig, sensor = robot_camera(building, settings, dice)
+    tour = plan_tour(building, GridSettings().height_for(rig.height), spins=not settings.no_spins)
     track = localise(tour, building.world_from_building, settings, Dice(building.seed, "localisation"))
     mount = np.array([CAMERA_AHEAD, 0, rig.height])
     base_from_camera = aimed(mount, 0, rig.pitch + math.radians(settings.pitch_error))
     bases = np.stack([track.map_from_base(time) for time in track.image_times])
 
-    in_view = FloorInView(building)
+    in_view, people = FloorInView(building), walkers(building, settings.people, Dice(building.seed, "movers"))
 
-    def photograph(map_from_base: Array) -> bytes:
+    def photograph(time: float, map_from_base: Array) -> bytes:
         view = building.view(rig.camera, inverse(building.world_from_building) @ map_from_base @ base_from_camera)
-        picture = renderer.render(view)
-        in_view.add(view, picture.depth)
+        movers = [solid for each in people for solid in each.solid(building, time, view.building_from_camera[:3, 3])]
+        movers += robot_body(building, view, Dice(building.seed, "body")) if settings.robot_body else []
+        picture = renderer.among(packed(movers)).render(view)
+        in_view.add(view, picture)
         return sensor.capture(picture.radiance, dice)
 
     with Writer(folder / "bag", version=8, storage_plugin=StoragePlugin.MCAP) as writer:
@@ -57,7 +62,7 @@ def write_drive(building: Building, renderer: Renderer, settings: SynthSettings,
         recorder.transforms("/tf_static", 0, _static_transforms(aimed(mount, 0, rig.pitch)))
         events = _pose_events(recorder, track, settings.corrected_path)
         for time, pose in zip(track.image_times, bases, strict=True):
-            events.append((time, partial(recorder.image, camera=rig.camera, jpeg=photograph(pose))))
+            events.append((time, partial(recorder.image, camera=rig.camera, jpeg=photograph(time, pose))))
         for time, record in sorted(events, key=lambda event: event[0]):
             record(time=time)
     rooms = [_room_containing(building.truth, position) for position in (bases @ base_from_camera)[:, :2, 3]]

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import inverse, transform
 from polylayout_ros.synth.building import Building
-from polylayout_ros.synth.render.renderer import View
+from polylayout_ros.synth.render.records import Ground
+from polylayout_ros.synth.render.renderer import Picture, View
 
 _CELL = 0.1
 _REACH = 5.0  # Metres.
@@ -24,7 +24,8 @@ class FloorInView:
         self._points = np.column_stack([x.ravel(), y.ravel(), np.full(x.size, _RUG)])
         self._seen = np.zeros(x.size, bool)
 
-    def add(self, view: View, depth: Array) -> None:
+    def add(self, view: View, picture: Picture) -> None:
+        depth = np.where(picture.ground == Ground.GLASS, 0, picture.depth)
         points = transform(inverse(view.building_from_camera), self._points)
         near = np.linalg.norm(self._points[:, :2] - view.building_from_camera[:2, 3], axis=1) < _REACH
         cells = np.flatnonzero(near & (points[:, 2] > 0.01) & ~self._seen)

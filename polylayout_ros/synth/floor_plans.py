@@ -1,5 +1,7 @@
 """Random floor plans. Rooms are grown one against another as walls' centre lines, in whole decimetres."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 from shapely import Polygon
@@ -14,9 +16,12 @@ _NARROWEST_GAP = 7  # Between rooms that do not share a wall.
 _SHARED_WALL = 16  # Enough for a door.
 
 
-def random_rooms(dice: Dice) -> dict[str, Room]:
+Start = tuple[list[Polygon], bool]  # A plan's first spaces, and whether most rooms should open off the very first.
+
+
+def random_rooms(dice: Dice, start: Start | None = None) -> dict[str, Room]:
     """Two to six rooms along the axes, each sharing a wall with an earlier one."""
-    spaces, has_hub = _first_spaces(dice)
+    spaces, has_hub = start or _first_spaces(dice)
     wanted = dice.pick((3, 3, 4, 4, 5, 6) if has_hub else (2, 2, 3, 3, 4, 5))
     while len(spaces) < wanted:
         host = spaces[0] if has_hub and dice.chance(0.7) else dice.pick(spaces)
@@ -27,8 +32,29 @@ def random_rooms(dice: Dice) -> dict[str, Room]:
     return _with_walls(spaces, dice)
 
 
-def _first_spaces(dice: Dice) -> tuple[list[Polygon], bool]:
-    """The start of a plan, and whether most rooms should open off its first space."""
+def long_corridor(dice: Dice) -> dict[str, Room]:
+    return random_rooms(dice, ([_corridor(dice, lengths=(180, 570))], True))
+
+
+def open_plan(dice: Dice) -> dict[str, Room]:
+    space = shapely.box(0, 0, dice.randint(70, 200), dice.randint(55, 130))
+    return random_rooms(dice, ([space], True))
+
+
+def large_hall(dice: Dice) -> dict[str, Room]:
+    """Up to 60 m long and 10 m high, with a few usual rooms off it."""
+    length = dice.randint(160, 570)
+    rooms = random_rooms(dice, ([shapely.box(0, 0, length, dice.randint(100, min(length, 380)))], False))
+    return rooms | {"room0": replace(rooms["room0"], ceiling_z=dice.uniform(3.5, 10))}
+
+
+def low_walls(dice: Dice) -> dict[str, Room]:
+    usual = dice.pick((dice.uniform(1, 2), dice.uniform(2, 2.8), 2.5))
+    rooms = random_rooms(dice).items()
+    return {name: replace(room, ceiling_z=usual if dice.chance(0.85) else dice.uniform(1, 2.8)) for name, room in rooms}
+
+
+def _first_spaces(dice: Dice) -> Start:
     kind = dice.choices(("room", "open plan", "hall", "corridor", "ring"), (38, 17, 9, 29, 7))[0]
     if kind == "corridor":
         return [_corridor(dice)], True
@@ -44,9 +70,9 @@ def _first_spaces(dice: Dice) -> tuple[list[Polygon], bool]:
             return [space], False
 
 
-def _corridor(dice: Dice) -> Polygon:
+def _corridor(dice: Dice, lengths: tuple[int, int] = (50, 140)) -> Polygon:
     """Straight, or with arms that make it an L, T, U or Z."""
-    width, length = dice.randint(14, 26), dice.randint(50, 140)
+    width, length = dice.randint(14, 26), dice.randint(*lengths)
     parts = [shapely.box(0, 0, length, width)]
     places = [0, length - width] if length > 2 * width + 25 else [0]
     for x in dice.pick(([], [], [0], [0], [(length - width) // 2], places)):

@@ -9,25 +9,27 @@ import shapely
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Obstacle
+from polylayout_ros.geometry.manhattan import largest_piece
 from polylayout_ros.geometry.poses import transform
 from polylayout_ros.synth.assets import meshes
 from polylayout_ros.synth.building import Building
-from polylayout_ros.synth.render.records import BOX, Seen
-from polylayout_ros.synth.routes import CLIMB
+from polylayout_ros.synth.render.records import BOX, CLIMB, Seen
 
 _BANDS = (CLIMB, 0.2, 0.4, 0.6, 0.9, 1.2, 2.0)  # Metres above the floor.
 _CELL = 0.01
 
 
 def furniture_footprints(building: Building) -> tuple[Obstacle, ...]:
-    """In the world."""
-    solids = building.scene.solids
+    """In the world. A drop is among them, with heights below the floor."""
+    solids, obstacles = building.scene.solids, []
     low, high = solids["low"][:, 2], solids["high"][:, 2]
-    obstacles = []
-    for solid in solids[(solids["seen"] == Seen.OBJECT) & (low < _BANDS[-1]) & (high > CLIMB)]:
-        for outline, heights in _box(solid) if solid["root"] == BOX else _mesh(solid):
-            polygon = transform(building.world_from_building, np.insert(outline, 2, 0, axis=1))[:, :2]
-            obstacles.append(Obstacle(polygon.round(3), heights=(round(heights[0], 3), round(heights[1], 3))))
+    objects = solids[(solids["seen"] == Seen.OBJECT) & (low < _BANDS[-1]) & (high > CLIMB)]
+    outlines = [each for solid in objects for each in (_box(solid) if solid["root"] == BOX else _mesh(solid))]
+    for site in building.sites.values():
+        outlines += [(np.array(shapely.box(*at).exterior.coords[:-1]), (-depth, 0.0)) for at, depth in site.drops]
+    for outline, heights in outlines:
+        polygon = transform(building.world_from_building, np.insert(outline, 2, 0, axis=1))[:, :2]
+        obstacles.append(Obstacle(polygon.round(3), heights=(round(heights[0], 3), round(heights[1], 3))))
     return tuple(obstacles)
 
 
@@ -57,4 +59,4 @@ def _mesh(solid: np.void) -> Outlines:
             points = contour[:, 0] * _CELL + origin
             # The buffer gives a sheet, which is a line from above, some area.
             shape = shapely.LineString([*points, points[0]]).buffer(_CELL / 2, quad_segs=1).simplify(_CELL / 2)
-            yield np.array(shape.exterior.coords[:-1])[::-1], heights
+            yield np.array(largest_piece(shape).exterior.coords[:-1])[::-1], heights

@@ -1,6 +1,7 @@
 """Everything in a room that is not its shell."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import shapely
 
@@ -28,27 +29,30 @@ class Furnisher:
         self.themed = [model for model in self.catalogue.big if model.category == theme]
         self.tops: list[Solid] = []  # Small things go on these.
 
-    def furnish(self) -> None:
+    def furnish(self, fittings: Sequence["Fitting"] = ()) -> None:
         site, dice, area = self.site, self.dice, self.site.shape.area
         self._keep_lanes_clear()
-        if area > 30 and dice.chance(0.6 if area > 70 else 0.2):
+        for fit in fittings:
+            fit(self)
+        if area > 30 and site.has_roof and dice.chance(0.6 if area > 70 else 0.2):
             self._pillars()
-        if area > 14:
+        if area > 14 and site.height > 1.9:
             self._divider(Dice(round(area * 1e6), "divider"))
         for wall in site.walls:
             for _ in range(dice.count(wall.length * self.clutter * 2)):
                 self._stand_against(wall)
             for _ in range(dice.count(wall.length * (self.clutter + 0.1) * 0.6)):
                 self._hang_on(wall)
-        for _ in range(dice.count(area * self.clutter * 0.08 * self.is_office)):
+        for _ in range(dice.count(min(area, 300) * self.clutter * 0.08 * self.is_office)):
             self._workstation()
-        for _ in range(dice.count(min(area, 40 + area / 3) * self.clutter * 0.35)):
+        for _ in range(dice.count(min(area, 40 + area / 3, 250) * self.clutter * 0.35)):
             self._stand_alone()
         for top in self.tops:
             for _ in range(dice.randrange(3)):
                 self._put_on(top)
         self._rug()
-        self._ceiling_fittings()
+        if site.has_roof:
+            self._ceiling_fittings()
 
     def _keep_lanes_clear(self) -> None:
         """Reserve a way from each open door to one place, as the people who live here would."""
@@ -71,7 +75,8 @@ class Furnisher:
         site, dice = self.site, self.dice
         half, paint = dice.uniform(0.12, 0.3), self.decor.wall if dice.chance(0.7) else materials.wall(dice)
         left, bottom, right, top = site.shape.bounds
-        columns, rows = (max(2, round(side / dice.uniform(3, 5))) for side in (right - left, top - bottom))
+        spacing = (3, 5) if site.shape.area < 300 else (3.5, 12)
+        columns, rows = (max(2, round(side / dice.uniform(*spacing))) for side in (right - left, top - bottom))
         for column in range(1, columns):
             for row in range(1, rows):
                 centre = left + (right - left) * column / columns, bottom + (top - bottom) * row / rows
@@ -98,7 +103,7 @@ class Furnisher:
     def _stand_against(self, wall: Wall) -> None:
         dice, catalogue = self.dice, self.catalogue
         if self.is_office and dice.chance(0.45):
-            self._desk(wall)
+            self.desk(wall)
         elif dice.chance(0.22 if self.is_office else 0.05):
             self._shelves(wall)
         elif dice.chance(0.18):
@@ -111,7 +116,7 @@ class Furnisher:
             if solid and height < 1.2 and model.has_flat_top:
                 self.tops += [solid] * 2
 
-    def _desk(self, wall: Wall) -> None:
+    def desk(self, wall: Wall) -> None:
         site, dice = self.site, self.dice
         (start, end), depth = self._stretch(wall, dice.uniform(1, min(3, wall.length))), dice.uniform(0.6, 0.9)
         if not site.claim(wall.bounds((start, end), (0, depth)), (0, 0.74)):
@@ -134,7 +139,7 @@ class Furnisher:
         dice = self.dice
         line = Wall(self.site.spot(0.8), dice.pick(((1, 0), (-1, 0), (0, 1), (0, -1))), dice.uniform(1.2, 2.4), False)
         count = len(self.site.solids)
-        self._desk(line)
+        self.desk(line)
         partition = line.bounds((0, line.length), (-0.05, 0)), (0, dice.uniform(1.1, 1.6))
         if len(self.site.solids) > count and dice.chance(0.4) and self.site.claim(*partition):
             self.site.box(*partition, materials.cloth(dice))
@@ -220,7 +225,7 @@ class Furnisher:
             centre = site.spot(0.7)
             space = min(1.6, 0.9 * site.shape.boundary.distance(shapely.Point(centre)))
             bounds = bounds_around(centre, space * dice.uniform(0.4, 1), space * dice.uniform(0.4, 1))
-            if site.shape.contains(shapely.box(*bounds)):
+            if site.shape.contains(shapely.box(*bounds)) and not site.drops:
                 site.box(bounds, (0, 0.012), dice.pick((materials.art, materials.cloth))(dice), Seen.STRUCTURE)
 
     def _ceiling_fittings(self) -> None:
@@ -234,3 +239,6 @@ class Furnisher:
             else:
                 bounds = bounds_around(centre, *dice.pick(((0.05, 0.05), (0.3, 0.3), (0.3, 0.15), (0.1, 0.35))))
                 site.box(bounds, (site.height - 0.015, site.height), materials.lamp(dice), Seen.STRUCTURE)
+
+
+Fitting = Callable[[Furnisher], None]  # Builds something into a room, before the loose furniture comes.

@@ -31,7 +31,11 @@ def generate(
         return False
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} has files but no truth.json; move it away, or choose another --out")
-    building = build(seed, plan)
+    building = build(seed, plan, settings.building, settings.textures)
+    if (settings.camera_height or 0) > building.highest_camera:
+        raise InputError(f"the walls of building {seed} are lower than the camera; choose a lower --camera-height")
+    if not building.truth.rooms and (kind == "drives" or settings.tour):
+        raise InputError(f"seed {seed} is outdoors, where there are no drives or tours; choose another --building")
     renderer = Renderer(building.scene, choose_device(device))
     shutil.rmtree(draft, ignore_errors=True)  # Left by an interrupted run.
     draft.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""Between the world and the building's frame, in which walls follow the axes and the floor is at z = 0."""
+"""Between the world and the building's frame, in which most walls follow the axes and the floor is at z = 0."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from polylayout_ros.synth.openings import with_openings_fitted
 from polylayout_ros.synth.walls import rings_of
 
 _TOLERANCE = 0.02  # How far a corner may be moved to square a plan, in metres.
+_SQUARE_RAD = 0.01
 _LOWEST_CEILING = 1.9
 
 
@@ -50,9 +51,7 @@ def squared(plan: Layout) -> tuple[Layout, Array]:
     for room_id, room in layout.rooms.items():
         if abs(room.floor_z) > _TOLERANCE or room.ceiling_z < _LOWEST_CEILING:
             raise InputError(f"room {room_id} must be on the same floor as the others and {_LOWEST_CEILING} m high")
-        shape = shapely.Polygon(
-            _snapped(room.polygon, corners, room_id), [_snapped(hole, corners, room_id) for hole in room.holes]
-        )
+        shape = shapely.Polygon(_snapped(room.polygon, corners), [_snapped(hole, corners) for hole in room.holes])
         free = max(
             shapely.get_parts(shapely.make_valid(shape).difference(built)), key=shapely.area, default=shapely.Polygon()
         )
@@ -69,22 +68,23 @@ def _building_frame(plan: Layout) -> Array:
         raise InputError("the plan has no rooms")
     walls = np.concatenate([room.walls for room in plan.rooms.values()])
     steps = (walls[:, 1] - walls[:, 0]) @ [1, 1j]
-    yaw = np.angle(np.sum(steps**4)) / 4  # The fourth power makes all four directions agree.
+    # The fourth power makes all four directions agree. Slanted walls have no say.
+    agree = np.abs(np.angle(steps[:, None] ** 4 / (steps**4 + 1e-30))) < 4 * _SQUARE_RAD
+    yaw = np.angle(np.sum(steps[agree[np.argmax(agree @ np.abs(steps))]] ** 4)) / 4
     centre = (walls[:, 0].min(0) + walls[:, 0].max(0)) / 2
     return rigid(yaw_rotation(float(yaw)), [*centre, next(iter(plan.rooms.values())).floor_z])
 
 
-def _snapped(ring: Array, all_corners: Array, room_id: str) -> Array:
-    """Make each wall follow its axis exactly, and walls that all but coincide do so."""
+def _snapped(ring: Array, all_corners: Array) -> Array:
+    """Make each wall that is near an axis follow it exactly, and walls that all but coincide do so."""
     ring = np.array(shapely.LinearRing(ring).simplify(1e-3).coords[:-1])
     steps = np.abs(np.roll(ring, -1, 0) - ring)
-    if steps.min(1).max() > _TOLERANCE:
-        raise InputError(f"room {room_id} has a wall that is not at right angles to the others")
     for axis, order in ((axis, np.argsort(all_corners[:, axis])) for axis in range(2)):
         values = all_corners[order, axis]
         firsts = values[np.diff(values, prepend=-np.inf) > 2e-4]  # Of each run of equal values.
         ring[:, axis] = firsts[np.searchsorted(firsts, ring[:, axis] + 1e-9) - 1]
     for index in [*range(len(ring)), 0]:
-        axis = steps[index].argmin()
-        ring[(index + 1) % len(ring), axis] = ring[index, axis]
+        if steps[index].min() <= _TOLERANCE:
+            axis = steps[index].argmin()
+            ring[(index + 1) % len(ring), axis] = ring[index, axis]
     return ring

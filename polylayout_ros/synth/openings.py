@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations, product
 
+import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
@@ -25,6 +26,7 @@ class Gap:
     wall: Wall
     along: Span
     depth: float  # From the wall's face back to the opening's ends.
+    is_glass: bool = False  # A window into another room. Its depth is then to the middle of the wall.
 
     @property
     def heights(self) -> Span:
@@ -49,7 +51,15 @@ def gaps_of(layout: Layout, room_id: str) -> list[Gap]:
     doors = [door for door in layout.doors if room_id in door.rooms]
     windows = [window for window in layout.windows if window.room == room_id]
     openings: list[Door | Window] = [*doors, *windows]
-    return [_on_nearest_wall(opening, walls, room_id) for opening in openings]
+    return [_with_far_side(_on_nearest_wall(opening, walls, room_id), layout) for opening in openings]
+
+
+def _with_far_side(gap: Gap, layout: Layout) -> Gap:
+    for window in layout.windows if isinstance(gap.opening, Window) else ():
+        along, out = gap.wall.locate(window.ends.mean(0))
+        if window is not gap.opening and abs(along - gap.middle) < _JAMB and -_THICKEST_WALL <= out < 1e-6:
+            return replace(gap, depth=-out / 2, is_glass=True)
+    return gap
 
 
 def _on_nearest_wall(opening: Door | Window, walls: list[Wall], room_id: str) -> Gap:
@@ -108,11 +118,28 @@ def inner_doors(rooms: dict[str, Room], dice: Dice, closed_share: float) -> tupl
 def _shared_walls(a: Room, b: Room) -> Iterator[tuple[Wall, Span, float]]:
     """Walls of `a` that have `b` behind them: the stretch that could be a door, and the thickness."""
     for wall, other in product(walls_of(a), walls_of(b)):
-        if wall.direction == (-other.direction[0], -other.direction[1]):
+        if np.dot(wall.direction, other.direction) < -0.9999:
             end, out = wall.locate(other.start)
             first, last = max(end - other.length, 0) + _JAMB, min(end, wall.length) - _JAMB
             if -1e-6 <= -out <= _THICKEST_WALL and last - first >= 0.75:
                 yield wall, (first, last), -out
+
+
+def with_glass_walls(layout: Layout, dice: Dice, share: float) -> Layout:
+    """Glaze about that share of the walls between rooms, from the floor up: a window in each of the two rooms."""
+    windows: list[Window] = []
+    for (id_a, a), (id_b, b) in combinations(layout.rooms.items(), 2):
+        for wall, (first, last), thickness in _shared_walls(a, b):
+            if not dice.chance(share):
+                continue
+            doors = sorted(gap.along for gap in gaps_of(layout, id_a) if gap.wall == wall)
+            ends = np.clip([first, *np.add(np.reshape(doors, (-1, 2)), [-0.04, 0.04]).ravel(), last], first, last)
+            top = min(a.ceiling_z, b.ceiling_z, dice.pick((2.1, 3.5, 3.5))) - 0.05
+            for start, end in ends.reshape(-1, 2).tolist():
+                if end - start > 0.4:
+                    faces = (id_a, wall.segment((start, end), 0)), (id_b, wall.segment((start, end), -thickness))
+                    windows += [Window(room_id, face, 0.0, top) for room_id, face in faces]
+    return replace(layout, windows=(*layout.windows, *windows))
 
 
 def with_outer_openings(layout: Layout, dice: Dice, doors: bool) -> Layout:
@@ -151,7 +178,7 @@ def _free_span(wall: Wall, width: float, taken: list[Span], built: shapely.Geome
     along = start, start + width
     if any(first - 0.3 < along[1] and along[0] < last + 0.3 for first, last in taken):
         return None
-    return None if built.intersects(shapely.box(*wall.bounds(along, (-_THICKEST_WALL, -0.001)))) else along
+    return None if built.intersects(wall.area(along, (-_THICKEST_WALL, -0.001))) else along
 
 
 def _window(room_id: str, room: Room, ends: Array, dice: Dice) -> Window:

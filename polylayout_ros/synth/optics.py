@@ -1,7 +1,7 @@
 """Cameras, and what their sensors do to an image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -10,6 +10,7 @@ import numpy as np
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.settings import SynthSettings
 
 
 def pinhole(width: int, field_of_view_deg: float) -> Camera:
@@ -26,6 +27,8 @@ class Sensor:
     blur: float  # Pixels, as a standard deviation.
     noise: float  # Grey levels, as a standard deviation.
     jpeg_quality: int
+    is_grey: bool = False
+    smear: float = 0.0  # The most motion blur, as a share of the image's width.
 
     @staticmethod
     def random(dice: Dice) -> "Sensor":
@@ -38,16 +41,32 @@ class Sensor:
             jpeg_quality=dice.randint(60, 92),
         )
 
+    def with_faults(self, settings: SynthSettings, dice: Dice) -> "Sensor":
+        """Those that the settings ask for. For training, each also comes by chance."""
+        grey, dark, smeared = (
+            is_asked or (settings.training and dice.chance(0.1))
+            for is_asked in (settings.grey, settings.low_light, settings.motion_blur)
+        )
+        sensor = replace(self, is_grey=grey, smear=0.03 * smeared)
+        if dark:
+            return replace(sensor, exposure=self.exposure * dice.uniform(0.04, 0.25), noise=dice.uniform(4, 9))
+        return sensor
+
     def capture(self, radiance: Array, dice: Dice) -> bytes:
         """Linear RGB to a JPEG file, with automatic exposure."""
         metered = radiance[::8, ::8]
         level = 0.8 * np.median(metered) + 0.2 * np.minimum(metered, 1).mean() + 1e-4
         gains = np.diag(self.white_balance)[::-1] * self.exposure / level  # Also turns RGB into BGR.
+        if self.is_grey:
+            gains = np.tile(np.multiply((0.3, 0.59, 0.11), self.exposure / level), (3, 1))
+        if self.smear:
+            radiance = cv2.blur(radiance, (1 + 2 * round(dice.uniform(0.1, 0.5) * self.smear * radiance.shape[1]), 1))
         exposed = cv2.transform(cv2.GaussianBlur(radiance, (0, 0), self.blur), -gains)
         toned = np.maximum(1 - np.exp(exposed), 1e-6) ** np.float32(self.gamma)
         start = dice.randrange(toned.size)
         grain = _grain(2 * toned.size)[start : start + toned.size].reshape(toned.shape)
         image = np.clip(cv2.addWeighted(toned, 255, grain, self.noise, 0.5), 0, 255).astype(np.uint8)
+        image = image[..., 1] if self.is_grey else image
         return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])[1].tobytes()
 
 

@@ -14,6 +14,7 @@ from polylayout_ros.geometry.poses import aimed, inverse
 from polylayout_ros.sources.panoramas import POSES
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.movers import packed, robot_body, walkers
 from polylayout_ros.synth.optics import Sensor
 from polylayout_ros.synth.render.renderer import Renderer, View
 from polylayout_ros.synth.settings import SynthSettings
@@ -25,7 +26,7 @@ _TOUR_TILT = math.radians(1.5)  # The standard deviation of a hand-held camera's
 
 def write_scene(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
     views = (training_views if settings.training else survey_views)(building, settings)
-    named_views = _write_images(building, renderer, views, folder, settings.training)
+    named_views = _write_images(building, renderer, views, folder, settings)
     _write_colmap(building, named_views, folder / "sparse")
     return building.truth
 
@@ -33,7 +34,7 @@ def write_scene(building: Building, renderer: Renderer, settings: SynthSettings,
 def write_panoramas(building: Building, renderer: Renderer, settings: SynthSettings, folder: Path) -> Layout:
     dice, width = Dice(building.seed, "panoramas"), settings.width
     camera = Camera(width, width // 2, width / math.tau, width / math.tau, (width - 1) / 2, (width // 2 - 1) / 2)
-    height = settings.camera_height or dice.uniform(1.3, 1.7)
+    height = settings.camera_height or min(dice.uniform(1.3, 1.7), building.highest_camera)
     if settings.tour:
         places, tilt = iter(tour(building, settings.tour, height, dice)), _TOUR_TILT
     else:
@@ -46,25 +47,33 @@ def write_panoramas(building: Building, renderer: Renderer, settings: SynthSetti
     ]
     poses = {
         name: building.world_from_building @ view.building_from_camera
-        for name, view in _write_images(building, renderer, views, folder, settings.training).items()
+        for name, view in _write_images(building, renderer, views, folder, settings).items()
     }
     write_poses(poses, folder / POSES)
     return building.truth
 
 
 def _write_images(
-    building: Building, renderer: Renderer, views: list[View], folder: Path, labels: bool
+    building: Building, renderer: Renderer, views: list[View], folder: Path, settings: SynthSettings
 ) -> dict[str, View]:
-    """Write images/, rooms.json and, with `labels`, seen/. Returns the views by their images' names."""
-    dice = Dice(building.seed, "sensor")
+    """Write images/, rooms.json and, for training, the label images. Returns the views by their images' names."""
+    dice, labels = Dice(building.seed, "sensor"), settings.training
+    mover_dice = Dice(building.seed, "movers")
+    people = walkers(building, settings.people or (labels and mover_dice.pick((0, 0, 1))), mover_dice)
     named_views = {f"{number:04d}.jpg": view for number, view in enumerate(views)}
-    for subfolder in ["images", "seen"] if labels else ["images"]:
+    for subfolder in ["images", "seen", "ground", "headroom"] if labels else ["images"]:
         (folder / subfolder).mkdir()
-    for name, view in named_views.items():
-        picture = renderer.render(view)
-        (folder / "images" / name).write_bytes(Sensor.random(dice).capture(picture.radiance, dice))
-        if labels:
-            (folder / "seen" / name).with_suffix(".png").write_bytes(cv2.imencode(".png", picture.seen)[1].tobytes())
+    for number, (name, view) in enumerate(named_views.items()):
+        position = view.building_from_camera[:3, 3]
+        movers = [solid for person in people for solid in person.solid(building, 3.0 * number, position)]
+        if not view.panoramic and (settings.robot_body or (labels and mover_dice.chance(0.1))):
+            movers += robot_body(building, view, mover_dice)
+        picture = renderer.among(packed(movers)).render(view, with_headroom=labels)
+        sensor = Sensor.random(dice).with_faults(settings, dice)
+        (folder / "images" / name).write_bytes(sensor.capture(picture.radiance, dice))
+        images = {"seen": picture.seen, "ground": picture.ground, "headroom": (100 * picture.headroom).astype("u1")}
+        for subfolder, image in images.items() if labels else ():
+            (folder / subfolder / name).with_suffix(".png").write_bytes(cv2.imencode(".png", image)[1].tobytes())
     rooms = {name: building.room_at(view.building_from_camera[:3, 3]) for name, view in named_views.items()}
     (folder / "rooms.json").write_text(json.dumps(rooms, indent=1))
     return named_views

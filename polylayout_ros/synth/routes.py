@@ -12,14 +12,15 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.render.records import CLIMB
 
 ROBOT_RADIUS = 0.22
-CLIMB = 0.031  # It drives over mats and the like.
 _CELL = 0.05
 _LEAST_CLEARANCE = ROBOT_RADIUS + 0.04  # The rest allows for the grid and for smoothing.
 _SIGHT = 5.0  # Floor further than this from every stop calls for another.
 _MOST_STOPS = 4  # In one room.
 _TURN_RATE = 0.75  # Radians per second.
+_TURNING_RADIUS = 0.6  # Of a robot that does not spin, where it has the space.
 _SPEEDS = 0.25, 0.7  # Metres per second: a long tour is driven faster.
 _USUAL_DRIVING_TIME = 70.0
 
@@ -37,10 +38,10 @@ class _Floor:
     def __init__(self, building: Building, robot_height: float):
         shapes = [site.shape for site in building.sites.values()]
         passages = [
-            shapely.box(*gap.wall.bounds(gap.along, (-gap.depth - 0.001, 0.001)))
+            gap.wall.area(gap.along, (-gap.depth - 0.001, 0.001))
             for site in building.sites.values()
             for gap in site.gaps
-            if gap.is_passage and gap.heights[1] > robot_height
+            if gap.is_passage and (gap.heights[1] > robot_height or gap.heights[1] >= site.height)
         ]
         bottoms, tops = building.obstacles[:, :, 2].T
         low, high = building.obstacles[(bottoms < robot_height) & (tops > CLIMB)].transpose(1, 0, 2)
@@ -92,20 +93,23 @@ def _widest_region(is_open: Array, room_masks: list[Array]) -> Array:
     return regions == 1 + np.lexsort([cells.sum(0), (cells > 0).sum(0)])[-1]
 
 
-def plan_tour(building: Building, robot_height: float) -> Tour:
-    """Visit every room that can be reached, turn on the spot in each, and come back."""
+def plan_tour(building: Building, robot_height: float, spins: bool = True) -> Tour:
+    """Visit every room that can be reached, turn on the spot in each if it `spins`, and come back."""
     dice, floor = Dice(building.seed, "tour"), _Floor(building, robot_height)
     stops = {room_id: cells for room_id, site in building.sites.items() if (cells := _stops(site.shape, floor))}
     remaining = [cell for cells in stops.values() for cell in cells]
     start = here = remaining.pop(dice.randrange(len(remaining)))
     poses = [np.array([[*floor.points[start], dice.uniform(0, math.tau)]])]
-    poses.append(_spun(poses[-1][-1], dice))
+    poses.append(_spun(poses[-1][-1], dice) if spins else _shunted(poses[-1][-1], math.pi, floor.clearance[here]))
     while remaining or here != start:
-        here, path = floor.path_to_nearest(here, remaining or [start])
-        poses.append(_follow(path, yaw=poses[-1][-1, 2]))
+        clearance, (here, path) = floor.clearance[here], floor.path_to_nearest(here, remaining or [start])
+        onward = _follow(path, yaw=poses[-1][-1, 2])
+        if not spins:
+            poses.append(_shunted(poses[-1][-1], onward[0, 2] - poses[-1][-1, 2], clearance))
+        poses.append(onward[int(not spins) :])
         if here in remaining:
             remaining.remove(here)
-            poses.append(_spun(poses[-1][-1], dice))
+            poses += [_spun(poses[-1][-1], dice)] if spins else []
     return _timed(np.concatenate(poses), frozenset(stops))
 
 
@@ -123,7 +127,7 @@ def _stops(room: shapely.Polygon, floor: _Floor) -> list[int]:
     shapely.prepare(room)
     sees = shapely.contains(room, shapely.linestrings(pairs)) & (distances < _SIGHT)
     stops: list[int] = []
-    while not stops or (len(stops) < _MOST_STOPS and sees.sum(1).max() > max(3, 0.08 * len(unseen))):
+    while not stops or (len(stops) < _MOST_STOPS and sees.sum(1).max() > np.clip(0.08 * len(unseen), 3, 45)):
         best = np.argmax((sees * (2 - distances / _SIGHT)).sum(1) * np.minimum(floor.clearance[candidates], 1) ** 0.3)
         stops.append(int(candidates[best]))
         sees &= ~sees[best]
@@ -133,6 +137,16 @@ def _stops(room: shapely.Polygon, floor: _Floor) -> list[int]:
 def _spun(pose: Array, dice: Dice) -> Array:
     """(1, 3): the pose after a full turn on the spot."""
     return pose + np.array([[0, 0, math.tau * dice.sign()]])
+
+
+def _shunted(pose: Array, angle: float, clearance: float) -> Array:
+    """(N, 3): a three-point turn by up to half a circle, which ends where it began."""
+    radius, side = np.clip(clearance - _LEAST_CLEARANCE - _CELL, 0.02, _TURNING_RADIUS), math.copysign(1, angle)
+    backward = 2 * math.asin(math.sin(abs(angle) / 2) / 2)
+    arcs = np.repeat([(abs(angle) - backward) / 2, -backward, (abs(angle) - backward) / 2], 20) / 20
+    yaw = pose[2] + side * np.cumsum(np.abs(arcs))
+    moved = np.cumsum(radius * arcs * np.exp(1j * (yaw - side * np.abs(arcs) / 2)))
+    return np.column_stack([pose[0] + moved.real, pose[1] + moved.imag, yaw])
 
 
 def _follow(path: Array, yaw: float) -> Array:

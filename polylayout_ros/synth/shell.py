@@ -10,6 +10,7 @@ from polylayout_ros.geometry.layout import Door
 from polylayout_ros.synth import materials
 from polylayout_ros.synth.assets import meshes
 from polylayout_ros.synth.dice import Dice
+from polylayout_ros.synth.glazing import glass_leaf, glaze_wall
 from polylayout_ros.synth.materials import ENDLESS, Material
 from polylayout_ros.synth.openings import WIDEST_LEAF, Gap
 from polylayout_ros.synth.render.records import STRIPES, TILES, Seen
@@ -47,19 +48,22 @@ class Decor:
             casing_width=dice.uniform(0.03, 0.1) * dice.chance(0.8),
         )
 
-    def varied(self, dice: Dice, share: float) -> "Decor":
-        """With about this share of its choices made anew."""
-        other = Decor.random(dice)
+    def varied(self, other: "Decor", dice: Dice, share: float) -> "Decor":
+        """With about this share of its choices taken from the other."""
         return replace(self, **{f.name: getattr(other, f.name) for f in fields(self) if dice.chance(share)})
 
 
 def build_shell(site: Site, decor: Decor, room_id: str) -> None:
     for tile in site.tiles:
         site.box(tile, (-SKIN, 0), decor.floor, Seen.STRUCTURE)
-        site.box(tile, (site.height, site.height + SKIN), decor.ceiling, Seen.STRUCTURE)
+        if site.has_roof:
+            site.box(tile, (site.height, site.height + SKIN), decor.ceiling, Seen.STRUCTURE)
     for gap in site.gaps:
         if isinstance(gap.opening, Door):
             _door(site, gap, decor, swings_in=gap.opening.rooms[1] == room_id)
+        elif gap.is_glass:
+            _line_gap(site, gap, gap.depth, decor, 0, decor.floor)
+            glaze_wall(site, gap)
         else:
             _window(site, gap, decor)
     for wall in site.walls:
@@ -68,7 +72,7 @@ def build_shell(site: Site, decor: Decor, room_id: str) -> None:
         _cover(site, wall, 0.015, (0, decor.skirting_height), decor.trim)
         _cover(site, wall, 0.008, (0, decor.dado_height), decor.dado)
         _cover(site, wall, 0.04, (site.height - decor.cornice_height, site.height), decor.trim)
-        if site.dice.chance(0.05) and site.height > 2.4:
+        if site.dice.chance(0.05) and site.height > 2.4 and site.has_roof:
             bulkhead = site.height - site.dice.uniform(0.15, 0.35), site.height
             site.panel(wall, (0, wall.length), (0, site.dice.uniform(0.2, 0.6)), bulkhead, decor.ceiling)
 
@@ -95,7 +99,7 @@ def _line_gap(site: Site, gap: Gap, depth: float, decor: Decor, casing: float, u
     pieces = [
         ((start - SKIN, start), inside, gap.heights, lining),
         ((end, end + SKIN), inside, gap.heights, lining),
-        (gap.along, inside, (top, top + SKIN), lining),
+        *([(gap.along, inside, (top, top + SKIN), lining)] if site.has_roof or top < site.height else []),
         (gap.along, inside, (bottom - SKIN, bottom), underside),
     ]
     if casing:
@@ -112,11 +116,18 @@ def _door(site: Site, gap: Gap, decor: Decor, swings_in: bool) -> None:
     casing = decor.casing_width if has_leaf or site.dice.chance(0.4) else 0.0
     _line_gap(site, gap, gap.depth, decor, casing, decor.floor)
     leaf = decor.trim if site.dice.chance(0.6) else materials.furniture(site.dice)
-    if not gap.is_passage:
+    is_glass = any(other.is_glass and _adjoins(gap, other) for other in site.gaps)
+    if not gap.is_passage and not is_glass:
         _closed_leaf(site, gap, leaf)
-    elif has_leaf and swings_in and site.dice.chance(0.6):
-        _open_leaf(site, gap, leaf)
+    elif not gap.is_passage and swings_in:
+        glass_leaf(site, gap.wall, gap.along, -gap.depth, gap.heights[1], Seen.CLOSED_DOOR)
+    elif has_leaf and swings_in and site.dice.chance(0.6 * site.has_roof):
+        _open_leaf(site, gap, None if is_glass else leaf)
     site.reserve(gap.wall.bounds(gap.along, (-0.1, 0.9 if gap.is_passage else 0.6)), gap.heights)
+
+
+def _adjoins(a: Gap, b: Gap) -> bool:
+    return a.wall == b.wall and abs(a.middle - b.middle) < (a.width + b.width) / 2 + 0.1
 
 
 def _closed_leaf(site: Site, gap: Gap, material: Material) -> None:
@@ -132,8 +143,8 @@ def _closed_leaf(site: Site, gap: Gap, material: Material) -> None:
         )
 
 
-def _open_leaf(site: Site, gap: Gap, material: Material) -> None:
-    """Swung a right angle or more, so that it never narrows the door."""
+def _open_leaf(site: Site, gap: Gap, material: Material | None) -> None:
+    """Swung a right angle or more, so that it never narrows the door. With no material it is of glass."""
     dice, side = site.dice, site.dice.sign()
     swing = math.radians(dice.pick((90, dice.uniform(90, 130), dice.uniform(160, 175))))
     hinge = gap.middle + side * (gap.width / 2 + 0.03)
@@ -145,6 +156,10 @@ def _open_leaf(site: Site, gap: Gap, material: Material) -> None:
     )
     leaves_a_way = site.is_free(gap.wall.bounds(gap.along, (0, gap.width + 0.75)), (0, 1))
     if (leaves_a_way or swing > 2.7) and not blocks_a_door and site.claim(bounds, gap.heights):
+        if material is None:
+            line = Wall(centre, (math.cos(yaw), math.sin(yaw)), gap.width, False)
+            glass_leaf(site, line, (-gap.width / 2, gap.width / 2), 0, size[2], Seen.OBJECT)
+            return
         model = dice.pick(meshes().catalogue.doors) if dice.chance(0.3) else meshes().cube
         site.mesh(model, (*centre, 0.01), yaw, size, material)
 

@@ -12,10 +12,11 @@ from polylayout_ros.synth.assets import Model, Size, meshes
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.materials import Material
 from polylayout_ros.synth.openings import Gap
-from polylayout_ros.synth.render.records import BOX, Seen
+from polylayout_ros.synth.render.records import BOX, Ground, Seen
 from polylayout_ros.synth.walls import Bounds, Point, Span, Wall, bounds_around, grown, rectangles, walls_of
 
 _OVERLAP = 0.03  # Neighbours may share this much of their bounds.
+_SEAM = 5e-4  # Slanted panels overlap by this much, to leave no crack.
 
 
 class Solid(NamedTuple):
@@ -30,14 +31,37 @@ class Solid(NamedTuple):
     cos: float = 1
     sin: float = 0
     inverse_size: Size = (1, 1, 1)
+    ground: Ground = Ground.OBJECT  # If it is `seen` as an object.
+
+
+class Pane(NamedTuple):
+    """A row of records.PANE."""
+
+    low: Size
+    high: Size
+    seen: Seen
+    tint: Size
+    gloss: float
+    frosted: Span
+
+
+def mesh_solid(model: Model, origin: Size, yaw: float, size: Size, material: Material, seen: Seen) -> Solid:
+    x0, y0, x1, y1 = footprint(origin[:2], yaw, size)
+    low, high = (x0, y0, origin[2]), (x1, y1, origin[2] + size[2])
+    root, inverse_size = meshes().root(model), (1 / size[0], 1 / size[1], 1 / size[2])
+    ground = Ground.PERSON if model.category == "Characters" else Ground.OBJECT
+    return Solid(low, high, material, seen, root, origin, math.cos(yaw), math.sin(yaw), inverse_size, ground)
 
 
 class Site:
-    def __init__(self, room: Room, gaps: list[Gap], dice: Dice):
-        self.dice, self.gaps = dice, gaps
+    def __init__(self, room: Room, gaps: list[Gap], dice: Dice, has_roof: bool = True):
+        self.dice, self.gaps, self.has_roof = dice, gaps, has_roof
         self.shape, self.height, self.walls = room.shape, room.ceiling_z, walls_of(room)
         self.tiles = rectangles(self.shape)
         self.solids: list[Solid] = []
+        self.panes: list[Pane] = []
+        self.drops: list[tuple[Bounds, float]] = []  # Holes in the floor, and their depths.
+        self.sights: list[Point] = []  # Places that training views should face more often than others.
         self._outline = grown(self.shape.bounds, 0.001)
         self._claims: list[tuple[float, ...]] = []
         for outside in rectangles(self.shape.envelope.difference(self.shape)):
@@ -80,15 +104,16 @@ class Site:
         self, wall: Wall, along: Span, out: Span, heights: Span, material: Material, seen: Seen = Seen.OBJECT
     ) -> Solid:
         """A box in a wall's coordinates."""
-        return self.box(wall.bounds(along, out), heights, material, seen)
+        if not wall.is_slanted:
+            return self.box(wall.bounds(along, out), heights, material, seen)
+        origin = *wall.at(sum(along) / 2, sum(out) / 2), heights[0] - _SEAM
+        size = abs(along[1] - along[0]) + 2 * _SEAM, abs(out[1] - out[0]) + _SEAM, heights[1] - heights[0] + 2 * _SEAM
+        return self.mesh(meshes().cube, origin, wall.yaw, size, material, seen)
 
     def mesh(
         self, model: Model, origin: Size, yaw: float, size: Size, material: Material, seen: Seen = Seen.OBJECT
     ) -> Solid:
-        x0, y0, x1, y1 = footprint(origin[:2], yaw, size)
-        low, high = (x0, y0, origin[2]), (x1, y1, origin[2] + size[2])
-        root, inverse_size = meshes().root(model), (1 / size[0], 1 / size[1], 1 / size[2])
-        self.solids.append(Solid(low, high, material, seen, root, origin, math.cos(yaw), math.sin(yaw), inverse_size))
+        self.solids.append(mesh_solid(model, origin, yaw, size, material, seen))
         return self.solids[-1]
 
     def place(self, model: Model, origin: Size, yaw: float, size: Size | None = None) -> Solid | None:

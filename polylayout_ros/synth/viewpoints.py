@@ -13,7 +13,7 @@ from polylayout_ros.synth.building import Building
 from polylayout_ros.synth.coverage import choose_by_coverage
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.optics import pinhole
-from polylayout_ros.synth.render.records import Seen
+from polylayout_ros.synth.render.records import Ground, Seen
 from polylayout_ros.synth.render.renderer import View, probe
 from polylayout_ros.synth.settings import SynthSettings
 from polylayout_ros.synth.site import Site
@@ -46,7 +46,7 @@ class Rig:
 def survey_views(building: Building, settings: SynthSettings) -> list[View]:
     """Views by one rig that cover each room, as in section 7.4 of the PolyLayout paper."""
     dice, count = Dice(building.seed, "views"), settings.views or 10
-    rig, views = Rig.random(settings, dice, usual_height=dice.uniform(1.3, 1.7)), []
+    rig, views = Rig.random(settings, dice, min(dice.uniform(1.3, 1.7), building.highest_camera)), []
     for room_id, site in building.sites.items():
         views += choose_by_coverage(site, _candidates(building, room_id, rig, count, dice), count, dice)
     return views
@@ -101,24 +101,47 @@ def training_views(building: Building, settings: SynthSettings) -> list[View]:
     for room_id, site in building.sites.items():
         wall = dice.choices(site.walls, [wall.length for wall in site.walls])[0]
         focus = wall.at(dice.uniform(0, wall.length), 0)
-        views += [_training_view(building, room_id, focus, settings, dice) for _ in range(settings.views or 4)]
+        count = settings.views or round(np.clip(site.shape.length / 8, 4, 13)) + 3 * bool(site.drops)
+        for _ in range(count):
+            sight = dice.pick(site.sights) if site.sights and dice.chance(0.8 if site.drops else 0.5) else None
+            views.append(_training_view(building, room_id, sight or focus, bool(sight), settings, dice))
+    if not building.truth.rooms:
+        views += [_portrait(building, settings, dice) for _ in range(len(views) // 4)]
     return views
 
 
-def _training_view(building: Building, room_id: str, focus: Point, settings: SynthSettings, dice: Dice) -> View:
+def _portrait(building: Building, settings: SynthSettings, dice: Dice) -> View:
+    """Of someone's head and shoulders, from the front."""
+    solids = building.scene.solids
+    person = dice.pick(solids[solids["ground"] == Ground.PERSON])
+    yaw, distance = math.atan2(person["cos"], -person["sin"]) + dice.gauss(0, 0.4), dice.uniform(0.55, 1.1)
+    position = person["origin"] + [-distance * math.cos(yaw), -distance * math.sin(yaw), 0.88 * person["high"][2]]
+    return building.view(pinhole(settings.width, dice.uniform(30, 55)), aimed(position, yaw))
+
+
+def _training_view(
+    building: Building, room_id: str, focus: Point, must_face: bool, settings: SynthSettings, dice: Dice
+) -> View:
     # Drawn before the tries, so that rejections do not skew the mix.
-    band = dice.choices(((0.1, 0.5), (0.5, 1.1), (1.1, 1.8)), (40, 15, 45))[0]
-    height = settings.camera_height or dice.uniform(*band)
-    camera = pinhole(settings.width, settings.field_of_view or dice.uniform(50, 120))
+    band = dice.choices(((0.08, 0.15), (0.15, 0.5), (0.5, 1.1), (1.1, 1.8)), (8, 30, 17, 45))[0]
+    height = settings.camera_height or min(dice.uniform(*band), building.highest_camera - 0.15)
+    camera = pinhole(settings.width, settings.field_of_view or dice.triangular(35, 125, 80))
     site, tries = building.sites[room_id], []
-    kind = dice.choices(("doorway", "near wall", "focus", "free"), (27, 10, 43, 20))[0]
+    kind = "focus" if must_face else dice.choices(("doorway", "near wall", "focus", "free"), (22, 10, 43, 25))[0]
+    # A robot comes close to things, and must know them then.
+    nearest = 0.45 if kind == "near wall" or dice.chance(0.2) else 0.85
+    least_floor = 0.06 * dice.chance(0.7)  # A share of the image.
     for attempt in range(30):
         place = _at_doorway(site, height, dice) if kind == "doorway" and attempt < 20 else None
         if place is None or not building.is_clear(place[0], _CLEARANCE):
             place = _in_room(building, room_id, height, kind, focus, dice)
         pitch = dice.gauss(-0.12 if height > _ROBOT_HEIGHT else 0.07, dice.pick((0.08, 0.25)))
+        if must_face:  # Far enough down that its foot is in view.
+            dip = math.atan2(height, math.dist(place[0][:2], focus))
+            pitch = min(pitch, math.atan(0.3 * camera.height / camera.fy) - dip)
         view = building.view(camera, aimed(*place, pitch, dice.gauss(0, 0.035)))
-        tries.append((_obstruction(*_thumbnail(building, view), nearest=0.45 if kind == "near wall" else 0.85), view))
+        depth, seen = _thumbnail(building, view)
+        tries.append((max(_obstruction(depth, seen, nearest), least_floor / (np.isnan(depth).mean() + 1e-3)), view))
         if tries[-1][0] <= 1:
             break
     return min(tries, key=lambda item: item[0])[1]

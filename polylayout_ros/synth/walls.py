@@ -1,4 +1,4 @@
-"""Walls along the building's axes, and coordinates on them: `along` from the wall's start, `out` into its room."""
+"""Walls, and coordinates on them: `along` from the wall's start, `out` into its room."""
 
 import math
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ Point = tuple[float, float]
 Span = tuple[float, float]
 Bounds = tuple[float, float, float, float]  # Low x, low y, high x, high y.
 
+_STRIP = 0.08  # No wider than a wall is thick.
+
 
 @dataclass(frozen=True)
 class Wall:
@@ -24,8 +26,12 @@ class Wall:
 
     @property
     def axis(self) -> int:
-        """The axis of its normal."""
-        return int(self.direction[0] != 0)
+        """The axis that is nearest to its normal."""
+        return int(abs(self.direction[0]) > abs(self.direction[1]))
+
+    @property
+    def is_slanted(self) -> bool:
+        return 0 not in self.direction
 
     @property
     def yaw(self) -> float:
@@ -42,7 +48,14 @@ class Wall:
         return float(x * dx + y * dy), float(y * dx - x * dy)
 
     def bounds(self, along: Span, out: Span) -> Bounds:
-        return bounds_between(self.at(along[0], out[0]), self.at(along[1], out[1]))
+        x, y = zip(*self._corners(along, out), strict=True)
+        return min(x), min(y), max(x), max(y)
+
+    def area(self, along: Span, out: Span) -> shapely.Polygon:
+        return shapely.Polygon(self._corners(along, out))
+
+    def _corners(self, along: Span, out: Span) -> list[Point]:
+        return [self.at(along[i], out[j]) for i, j in ((0, 0), (1, 0), (1, 1), (0, 1))]
 
     def segment(self, along: Span, out: float) -> Array:
         return np.array([self.at(along[0], out), self.at(along[1], out)])
@@ -53,7 +66,8 @@ def walls_of(room: Room) -> list[Wall]:
     for ring in (room.polygon, *room.holes):
         steps = np.roll(ring, -1, 0) - ring
         lengths = np.linalg.norm(steps, axis=1)
-        directions = np.round(steps / lengths[:, None]).tolist()
+        units = steps / lengths[:, None]
+        directions = np.where(np.abs(units).min(1, keepdims=True) < 1e-4, units.round(), units).tolist()
         following = directions[1:] + directions[:1]
         for (x, y), (dx, dy), after, length in zip(ring.tolist(), directions, following, lengths.tolist(), strict=True):
             walls.append(Wall((x, y), (dx, dy), length, ends_outward=dx * after[1] < dy * after[0]))
@@ -73,11 +87,15 @@ def grown(bounds: Bounds, margin: float) -> Bounds:
 
 
 def rectangles(area: shapely.Geometry) -> list[Bounds]:
-    """Cut an area whose edges follow the axes into rectangles."""
+    """Cut an area into rectangles. Narrow ones cover a slanted edge, and overlap it a little."""
     if area.is_empty:
         return []
     _, bottom, _, top = area.bounds
-    strips = [shapely.box(a, bottom, b, top) for a, b in pairwise(np.unique(shapely.get_coordinates(area)[:, 0]))]
+    rings = [np.array(ring.coords) for ring in shapely.get_rings(shapely.get_parts(area))]
+    edges = [(a, b) for ring in rings for a, b in pairwise(ring) if np.abs(a - b).min() > 1e-4]
+    steps = [np.arange(min(a[0], b[0]), max(a[0], b[0]), _STRIP) for a, b in edges]
+    cuts = np.unique(np.concatenate([shapely.get_coordinates(area)[:, 0], *steps]))
+    strips = [shapely.box(a, bottom, b, top) for a, b in pairwise(cuts)]
     return [part.bounds for part in shapely.get_parts(shapely.intersection(area, strips)) if part.area > 1e-9]
 
 

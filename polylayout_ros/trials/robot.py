@@ -33,7 +33,7 @@ GRAZE = 0.03
 class SimulatedRobot:
     def __init__(self, building: Building, synth: SynthSettings, mapper: Mapper) -> None:
         self.building, self.mapper, self._dice = building, mapper, Dice(building.seed, "robot")
-        self.rig, self._sensor = robot_camera(synth, self._dice)
+        self.rig, self._sensor = robot_camera(building, synth, self._dice)
         self.radius, self.height = mapper.settings.grid.robot_radius, mapper.settings.grid.height_for(self.rig.height)
         self.position, self.yaw, self.clock = np.zeros(2), 0.0, 0.0
         self.track: list[Array] = []

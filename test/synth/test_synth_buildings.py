@@ -89,6 +89,21 @@ def test_a_plan_rounded_to_millimetres_is_accepted():
     assert len(building.truth.doors) == 1
 
 
+def test_a_given_plan_may_have_slanted_walls_with_doors_in_them():
+    corners = {"a": [[0, 0], [6, 0], [4, 4], [0, 4]], "b": [[6.1, 0], [10, 0], [10, 4], [4.1, 4]]}
+    plan = Layout({name: Room(np.array(ring, float), 0, 2.5) for name, ring in corners.items()})
+    building = build(0, moved(plan, rigid(yaw_rotation(0.3))), "empty")
+    assert building.world_from_building[:3, :3] == pytest.approx(yaw_rotation(0.3), abs=1e-6)
+    [door] = building.truth.doors
+    ends = transform(inverse(building.world_from_building), np.column_stack([door.ends, [1, 1]]))
+    across = np.array([2, 1, 0]) / 5**0.5
+    pose = aimed(ends.mean(0) - 0.4 * across, np.arctan2(1, 2))
+    assert (probe(building.scene, building.view(pinhole(16, 30), pose))[1] == Seen.DOORWAY).all()
+    pose[2, 3] = 2.45  # Over the door, the wall is where the plan has it.
+    depth = probe(building.scene, building.view(pinhole(16, 5), pose))[0]
+    assert depth == pytest.approx(0.4 - 0.1 / 5**0.5, abs=0.045)  # It may have a cornice.
+
+
 def test_a_given_open_door_to_nowhere_is_closed():
     building = build(0, Layout({"a": room(0, 0, 4, 3)}, (Door(("a", None), np.array([[1, -0.05], [2, -0.05]])),)))
     assert [door.open for door in building.truth.doors] == [False]
@@ -109,7 +124,6 @@ def test_given_openings_are_cut_to_fit_their_walls():
     ("plan", "message"),
     [
         (Layout(), "no rooms"),
-        (Layout({"a": Room(np.array([[0.0, 0], [4, 0], [3, 3], [0, 3]]), 0, 2.5)}), "right angles"),
         (Layout({"a": room(0, 0, 4, 3), "b": room(0, 0, 4, 3, floor_z=3)}), "same floor"),
         (Layout({"a": room(0, 0, 4, 3), "b": room(1, 1, 2, 2)}), "inside another"),
         (Layout({"a": room(0, 0, 0.4, 3)}), "too small"),

@@ -11,6 +11,7 @@ from polylayout_ros.synth.render.vectors import (
     cross,
     dot,
     inlined,
+    invert,
     larger,
     load,
     multiply,
@@ -39,6 +40,27 @@ def box_entry(box: Record, origin: Vector, inverse: Vector) -> Any:
     near = larger(larger(smaller(a[0], b[0]), smaller(a[1], b[1])), smaller(a[2], b[2]))
     far = smaller(smaller(larger(a[0], b[0]), larger(a[1], b[1])), larger(a[2], b[2]))
     return near if far >= larger(near, float32(0)) else FAR
+
+
+@inlined
+def rectangle_depth(rectangle: Record, origin: Vector, ray: Vector) -> Any:
+    """The depth at which a ray crosses an upright rectangle, or FAR."""
+    offset, span = subtract(load(rectangle.low), origin), subtract(load(rectangle.high), load(rectangle.low))
+    inverse = invert(ray[0] * span[1] - ray[1] * span[0])
+    depth = (offset[0] * span[1] - offset[1] * span[0]) * inverse
+    along, up = (offset[0] * ray[1] - offset[1] * ray[0]) * inverse, depth * ray[2] - offset[2]
+    return depth if depth >= 0 and 0 <= along <= 1 and 0 <= up <= span[2] else FAR
+
+
+@inlined
+def nearest_pane(scene: Scene, origin: Vector, ray: Vector, reach: Any) -> tuple[Any, int]:
+    """The depth and index of the first glass within `reach`; NOTHING if there is none."""
+    nearest = NOTHING
+    for index in range(len(scene.panes)):
+        depth = rectangle_depth(scene.panes[index], origin, ray)
+        if depth < reach:
+            reach, nearest = depth, index
+    return reach, nearest
 
 
 @inlined

@@ -19,6 +19,19 @@ class Seen(IntEnum):
     CLOSED_DOOR = 4
 
 
+class Ground(IntEnum):
+    """What a pixel shows to a robot that would drive there, in whichever room that is."""
+
+    FLOOR = 0  # With the rugs and mats on it.
+    WALL = 1  # And ceilings, windows, closed doors and the sky.
+    OBJECT = 2
+    PERSON = 3  # Or an animal.
+    DROP = 4  # Anything below the floor.
+    GLASS = 5  # Whatever lies beyond.
+    ROBOT = 6  # The camera's own.
+
+
+CLIMB = 0.031  # A robot drives over what is lower than this.
 PLAIN, TILES, PLANKS, BRICKS, STRIPES, DIAMONDS = range(6)  # A material's pattern.
 BOX = -1  # The `root` of a solid that has no mesh.
 NOTHING = -1  # No solid, room or doorway.
@@ -42,17 +55,23 @@ TRIANGLE = _record(corner=_VECTOR, edge_a=_VECTOR, edge_b=_VECTOR, colour=("u1",
 # A mesh fills the unit cube that stands on its origin, and is scaled, then turned about z, then moved.
 SOLID = _record(
     low=_VECTOR, high=_VECTOR, material="i4", seen="i4", root="i4",
-    origin=_VECTOR, cos="f4", sin="f4", inverse_size=_VECTOR,
+    origin=_VECTOR, cos="f4", sin="f4", inverse_size=_VECTOR, ground="i4",
 )  # fmt: skip
 MATERIAL = _record(
     colour=_VECTOR, texture="i4", texture_scale="f4", texture_mix="f4", emission="f4", gloss="f4",
-    pattern="i4", cell_u="f4", cell_v="f4", joint="f4",
+    pattern="i4", cell_u="f4", cell_v="f4", joint="f4", use="i4",
 )  # fmt: skip
 LIGHT = _record(position=_VECTOR, radius="f4", colour=_VECTOR, falloff="f4")
 # The light that arrives from further away than bounce rays reach, by direction, and the part that has no source.
 AMBIENCE = _record(below=_VECTOR, around=_VECTOR, above=_VECTOR, fill_light="f4")
 # A rectangle across an open door. `rooms` are those on the low and high side along `axis`.
 DOORWAY = _record(low=_VECTOR, high=_VECTOR, axis="i4", rooms=("i4", (2,)))
+# An upright rectangle, from the corner `low` to the opposite one.
+RECTANGLE = _record(low=_VECTOR, high=_VECTOR)
+# Glass, which casts no shadow. `frosted` is a band of heights.
+PANE = _record(low=_VECTOR, high=_VECTOR, seen="i4", tint=_VECTOR, gloss="f4", frosted=("f4", (2,)))
+# `sun` is a unit vector towards it. `clouds` is a texture, of which the brightest `cover` shows.
+SKY = _record(sun=_VECTOR, sunlight=_VECTOR, horizon=_VECTOR, zenith=_VECTOR, clouds="i4", cover="f4")
 ZONE = _record(room="i2", doorway="i2")
 # `exits` counts the rows of Canvas.exits in use; `stride` is the spacing of light samples, in pixels.
 VIEW = _record(
@@ -75,16 +94,20 @@ class Scene(NamedTuple):
     ambience: Table  # (rooms,)
     doorways: Table
     zones: Table  # (rows, columns) ZONE, centred on the origin: the nearest room, and any doorway in reach.
+    panes: Table
+    sky: Table  # (1,)
 
 
 class Canvas(NamedTuple):
     """One view and its buffers."""
 
     eye: Table  # (1,) VIEW
-    exits: Table  # DOORWAY: the ways out of the camera's room.
+    exits: Table  # RECTANGLE: the ways out of the camera's room.
     tiles: Table  # (rows, columns, TILE_CAPACITY) CANDIDATE, nearest first.
     hits: Table  # (height, width)
     seen: Table  # (height, width) bytes
+    ground: Table  # (height, width) bytes
+    headroom: Table  # (height, width) metres
     samples: Table  # (height / stride, width / stride)
     smooth_samples: Table
     radiance: Table  # (height, width, 3) linear RGB

@@ -1,10 +1,13 @@
 """The last pass: each pixel's colour, from one ray inside a surface and from more on an edge."""
 
+from typing import Any
+
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.synth.render.daylight import sky_along, sunlight
 from polylayout_ros.synth.render.lighting import LIFT, MIRROR_GLOSS, direct_light, light_at_pixel, radiance_along
-from polylayout_ros.synth.render.rays import FAR, Hit
+from polylayout_ros.synth.render.rays import FAR, Hit, nearest_pane
 from polylayout_ros.synth.render.records import BOX, NOTHING, Canvas, Record, Scene
 from polylayout_ros.synth.render.surfaces import albedo_at, normal_at
 from polylayout_ros.synth.render.vectors import (
@@ -12,8 +15,10 @@ from polylayout_ros.synth.render.vectors import (
     add,
     advance,
     clamp,
+    dot,
     inlined,
     load,
+    mix,
     multiply,
     reflect,
     scale,
@@ -58,7 +63,7 @@ def _is_edge(x: int, y: int, scene: Scene, canvas: Canvas, hit: Hit) -> bool:
 @inlined
 def _radiance(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas, ray: Vector, hit: Hit) -> Vector:
     if hit[1] == NOTHING:
-        return vector(1, 1, 1)
+        return sky_along(scene, unit(ray))
     view, material = canvas.eye[0], scene.materials[scene.solids[hit[1]].material]
     point, normal = advance(load(view.origin), ray, hit[0]), normal_at(scene, hit, ray)
     albedo = albedo_at(scene, hit, point, normal, ray, float(hit[0] / view.fx))
@@ -69,7 +74,24 @@ def _radiance(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas, ray: V
         mirrored = reflect(unit(ray), normal)
         image, _ = radiance_along(scene, stack, advance(point, normal, LIFT), mirrored, FAR, 2.0 / view.fx)
         sheen = scale(image, material.gloss)
+    ambient = add(ambient, sunlight(scene, stack, point, normal))
     return add(multiply(albedo, advance(ambient, direct_light(scene, point, normal), lit)), sheen)
+
+
+@inlined
+def _through_glass(stack: Array, scene: Scene, view: Record, ray: Vector, reach: Any, behind: Vector) -> Vector:
+    """What is left of the light from `behind`, and the reflection, if there is glass within `reach`."""
+    depth, index = nearest_pane(scene, load(view.origin), ray, reach)
+    if index == NOTHING:
+        return behind
+    pane, point = scene.panes[index], advance(load(view.origin), ray, depth)
+    normal = unit(vector(pane.low[1] - pane.high[1], pane.high[0] - pane.low[0], 0))
+    mirrored = reflect(unit(ray), normal)
+    gloss = pane.gloss + 0.8 * (1 - abs(dot(mirrored, normal))) ** 5
+    image, _ = radiance_along(scene, stack, point, mirrored, FAR, 2.0 / view.fx)
+    if pane.frosted[0] < point[2] < pane.frosted[1]:
+        behind = mix(behind, load(scene.ambience[0].above), 0.8)
+    return mix(multiply(behind, load(pane.tint)), image, gloss)
 
 
 @inlined
@@ -87,4 +109,6 @@ def shade(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas) -> None:
         if number == 0:
             centre_colour = colour
         total = add(total, colour)
-    store(canvas.radiance[y, x], scale(total, 1 / rays))
+    view = canvas.eye[0]
+    colour = _through_glass(stack, scene, view, pixel_ray(view, x, y), centre_hit[0], scale(total, 1 / rays))
+    store(canvas.radiance[y, x], colour)

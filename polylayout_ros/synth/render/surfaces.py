@@ -53,7 +53,7 @@ def normal_at(scene: Scene, hit: Hit, ray: Vector) -> Vector:
 
 
 @inlined
-def _texel(textures: Array, texture: int, u: Any, v: Any, blur: Any) -> Vector:
+def texel_at(textures: Array, texture: int, u: Any, v: Any, blur: Any) -> Vector:
     """A bilinear sample of the mirrored texture, from the level whose texels are about `blur` wide."""
     size, left = TEXTURE_SIZE, 0
     for _ in range(TEXTURE_LEVELS - 1):
@@ -132,7 +132,7 @@ def albedo_at(scene: Scene, hit: Hit, point: Vector, normal: Vector, ray: Vector
         share, repeats = material.texture_mix, material.texture_scale
         if share != 0:
             blur = (0.75 * smaller(blur_u, blur_v) + 0.25 * larger(blur_u, blur_v)) * repeats
-            texel = _texel(scene.textures, material.texture, (u + shift) * repeats, v * repeats, blur)
+            texel = texel_at(scene.textures, material.texture, (u + shift) * repeats, v * repeats, blur)
             colour = mix(colour, texel, share) if share > 0 else scale(colour, 1 + share * (0.5 - texel[1]))
         colour = scale(colour, brightness)
     return multiply(colour, colour)

@@ -6,8 +6,18 @@ from typing import Any
 from numpy import float32
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.synth.render.rays import FAR, Hit, box_entry, cast, hit_solid, miss
-from polylayout_ros.synth.render.records import NOTHING, TILE_CAPACITY, TILE_SIZE, Canvas, Record, Scene, Seen
+from polylayout_ros.synth.render.rays import FAR, Hit, cast, hit_solid, miss, nearest_pane, rectangle_depth
+from polylayout_ros.synth.render.records import (
+    CLIMB,
+    NOTHING,
+    TILE_CAPACITY,
+    TILE_SIZE,
+    Canvas,
+    Ground,
+    Record,
+    Scene,
+    Seen,
+)
 from polylayout_ros.synth.render.vectors import (
     Vector,
     add,
@@ -22,8 +32,9 @@ from polylayout_ros.synth.render.vectors import (
     vector,
 )
 
-_DOORWAY = int(Seen.DOORWAY)
-_WINDOW = int(Seen.WINDOW)
+_STRUCTURE, _OBJECT, _DOORWAY = int(Seen.STRUCTURE), int(Seen.OBJECT), int(Seen.DOORWAY)
+_FLOOR, _WALL, _DROP, _GLASS = int(Ground.FLOOR), int(Ground.WALL), int(Ground.DROP), int(Ground.GLASS)
+MOST_HEADROOM = float32(2.5)
 
 
 @inlined
@@ -105,12 +116,23 @@ def cast_in_tile(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas, ray
 def _record_hit(x: int, y: int, scene: Scene, canvas: Canvas, ray: Vector, hit: Hit) -> None:
     record, view = canvas.hits[y, x], canvas.eye[0]
     record.depth, record.solid, record.face = hit
-    seen = _WINDOW if hit[1] == NOTHING else scene.solids[hit[1]].seen
-    inverse = reciprocal(ray)
+    origin, seen, ground = load(view.origin), _STRUCTURE, _WALL
+    depth, pane = nearest_pane(scene, origin, ray, hit[0])
+    if pane != NOTHING:
+        seen, ground = int(scene.panes[pane].seen), _GLASS
+    elif hit[1] != NOTHING:
+        solid = scene.solids[hit[1]]
+        seen = int(solid.seen)
+        if origin[2] + depth * ray[2] < -0.01:
+            ground = _DROP
+        elif solid.high[2] < CLIMB:
+            ground = _FLOOR
+        elif seen == _OBJECT:
+            ground = int(solid.ground)
     for index in range(view.exits):
-        if box_entry(canvas.exits[index], load(view.origin), inverse) < hit[0]:
+        if rectangle_depth(canvas.exits[index], origin, ray) < depth:
             seen = _DOORWAY
-    canvas.seen[y, x] = seen
+    canvas.seen[y, x], canvas.ground[y, x] = seen, ground
 
 
 @inlined
@@ -125,3 +147,13 @@ def probe_hit(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas) -> Non
     view = canvas.eye[0]
     ray = pixel_ray(view, x, y)
     _record_hit(x, y, scene, canvas, ray, cast(scene, stack, load(view.origin), ray, FAR, False))
+
+
+@inlined
+def find_headroom(x: int, y: int, stack: Array, scene: Scene, canvas: Canvas) -> None:
+    """How high it is clear above the floor that a pixel shows."""
+    if canvas.ground[y, x] == _FLOOR:
+        view = canvas.eye[0]
+        point = advance(load(view.origin), pixel_ray(view, x, y), canvas.hits[y, x].depth)
+        hit = cast(scene, stack, vector(point[0], point[1], CLIMB), vector(0, 0, 1), MOST_HEADROOM, False)
+        canvas.headroom[y, x] = CLIMB + hit[0]
