@@ -5,11 +5,11 @@ no sharing: {sharing: none}
 shared orientation: {sharing: orientation}
 shared orientation and heights: {sharing: heights}
 
-with the edge cost: {edge_weight: 3}
+no edge cost: {edge_weight: 0}
 with the featuremetric cost: {feature_weight: 30}
 with the perimeter cost: {perimeter_weight: 0.0005}
 edge cost in place of evidence: {evidence_weight: 0, edge_weight: 3, damping: 0.1}
-featuremetric cost in place of evidence: {evidence_weight: 0, feature_weight: 30, damping: 0.1}
+featuremetric cost in place of evidence: {evidence_weight: 0, edge_weight: 0, feature_weight: 30, damping: 0.1}
 no vanishing-point cost: {vanishing_weight: 0}
 rooms not kept apart: {separate_rooms: false}
 

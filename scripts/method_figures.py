@@ -17,16 +17,18 @@ from matplotlib.colors import ListedColormap
 from polylayout_ros.export.drawing import draw_plan
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.export.overlay import draw_overlay
-from polylayout_ros.floorplan.floor_scan import BLOCKED, FloorScan
+from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.raster import corners
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.poses import inverse, transform
 from polylayout_ros.mapping import update
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.offline.recordings import map_recording
+from polylayout_ros.perception.evidence import BLOCKED
 from polylayout_ros.perception.perceiver import prepare
 from polylayout_ros.rooms.carving import CELL
 from polylayout_ros.rooms.raster import Raster
@@ -80,7 +82,7 @@ def draw_grid(axes: Axes, layout: Layout, grid: Grid) -> None:
 def draw_perception(mapper: Mapper) -> None:
     frame = list(open_recording(DRIVE / "bag", mapper.settings.source).frames)[SHOWN_FRAME]
     prepared = prepare(frame, mapper.settings.network)
-    _, prediction, (evidence,) = mapper.perceiver.infer([prepared])
+    _, prediction, (evidence,), _ = mapper.perceiver.infer([prepared])
     image, empty, seen, above = row_of(
         "The keyframe",
         "As if empty: floor, ceiling, wall",
@@ -141,20 +143,20 @@ def draw_outputs(mapper: Mapper) -> None:
 
 def draw_floor(mapper: Mapper) -> None:
     frame = list(open_recording(DRIVE / "bag", mapper.settings.source).frames)[SHOWN_FRAME]
-    ((evidence, _),) = mapper.perceiver.perceive([frame])
-    scan = FloorScan.of(evidence, frame.world_from_camera)
+    (keyframe,) = mapper.perceiver.perceive([frame])
+    ranges = FloorRanges.of(keyframe.floor_scan, frame.world_from_camera, 0.0, mapper.settings.grid)
     image, above, plan = row_of(
-        "The floor ends at a wall (blue),\nan object (green) or a doorway (orange)",
+        "The floor ends at a wall (blue),\nor at an object or its overhang (green)",
         "Its floor scan, and the true rooms",
         "The floor plan",
     )
-    shown = scan.ending != BLOCKED
-    colours = np.array([ORANGE, BLUE, GREEN])[scan.ending[shown]]
-    image.imshow(frame.load_image())
-    image.scatter(*frame.camera.project(scan.rays[1, shown]).T, s=3, c=colours)
-    ranges = scan.ranges(frame.world_from_camera, 0.0)
+    shown = ranges.ending != BLOCKED
+    colours = np.array([GREY, BLUE, GREEN, GREY, BROWN, ORANGE])[ranges.ending[shown]]
     directions = np.column_stack([np.cos(ranges.azimuth), np.sin(ranges.azimuth)])[shown]
     ends = ranges.origin + np.column_stack([ranges.near, ranges.far])[shown, :, None] * directions[:, None]
+    image.imshow(frame.load_image())
+    in_camera = transform(inverse(frame.world_from_camera), np.insert(ends[:, 1], 2, 0, axis=1))
+    image.scatter(*frame.camera.project(in_camera).T, s=3, c=colours)
     draw_walls(above, ends, color=GREY, linewidth=0.4)
     above.scatter(*ends[:, 1].T, s=3, c=colours, zorder=3)
     draw_truth(above)

@@ -18,10 +18,20 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import level_from_camera, rigid, yaw_rotation
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings
-from polylayout_ros.perception.evidence import DOORWAY, OBJECT, Evidence, KeyframeEvidence
+from polylayout_ros.perception.evidence import (
+    DOORWAY,
+    HEADROOMS,
+    OBJECT,
+    ON_FLOOR,
+    ON_OBJECT,
+    ON_WALL,
+    Evidence,
+    KeyframeEvidence,
+)
+from polylayout_ros.perception.floor_scans import floor_scans
 from polylayout_ros.perception.network import Prediction
 from polylayout_ros.perception.scans import scan_prediction
-from polylayout_ros.training.labels import label_image, room_of
+from polylayout_ros.training.labels import LabelImages, label_image, room_of
 
 CAMERA = Camera(640, 480, 400, 400, 319.5, 239.5)
 BASE_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
@@ -61,44 +71,55 @@ def line(start, end, step=0.2):
 TOUR = spin(2, 1.5) + line((2, 1.5), (6, 1.5)) + spin(6, 1.5)
 
 
-def evidence(truth, pose, reported=None, furniture=()):
+def evidence(*arguments, **options):
+    return perceived(*arguments, **options).evidence
+
+
+def perceived(truth, pose, reported=None, furniture=()):
     """What a perfect network makes of the view from `pose`, if it is told that the camera is tilted as `reported`."""
     reported = pose if reported is None else reported
-    prisms = {name: Prism.of(room) for name, room in truth.rooms.items()}
-    room = room_of(prisms, pose)
-    blank = np.zeros((ROWS, COLUMNS), np.uint8)
-    labels = label_image(prisms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0.7)
-    facing, log_depth = labels.facing.float(), labels.log_depth.float()
-    prediction = Prediction(
-        (labels.face.float() * 0.9 + 0.05).log()[None] - 20 * (labels.face == 0),
-        torch.stack([facing.cos(), facing.sin()])[None],
-        log_depth[None, None],
-        torch.full((1, 1, ROWS, COLUMNS), -4.0),
-        torch.zeros(0),
-        (),
+    room, blank = room_of(truth.rooms, pose), LabelImages(*np.zeros((3, ROWS, COLUMNS), np.uint8))
+    labels = label_image(truth.rooms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0.7)
+    beyond = label_image(truth.rooms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0)
+    rays = CAMERA.resized(COLUMNS, ROWS).pixel_rays() @ pose[:3, :3].T
+    points, far_points = (
+        pose[:3, 3] + rays * each.log_depth.float().exp().numpy()[..., None] for each in (labels, beyond)
     )
-    rotation, intrinsics = (
-        torch.tensor(a[None]).float() for a in (level_from_camera(reported), CAMERA.unit_intrinsics)
-    )
-    (scan,) = scan_prediction(prediction, rotation, intrinsics)
 
-    points = (
-        pose[:3, 3] + CAMERA.resized(COLUMNS, ROWS).pixel_rays() @ pose[:3, :3].T * log_depth.exp().numpy()[..., None]
-    )
     gaps = shapely.MultiLineString([door.ends for door in truth.doors]).buffer(0.15, cap_style="flat")
     doorway = (
         shapely.contains_xy(gaps, points[..., 0], points[..., 1])
         & (points[..., 2] < 2)
         & (labels.face[2] > 0.5).numpy()
     )
-    classes = doorway * DOORWAY
-    for corners in furniture:
-        crossings = (np.reshape(corners, (2, 1, 1, 3)) - pose[:3, 3]) / (points - pose[:3, 3] + 1e-9)
+    classes, ground, headroom = doorway * DOORWAY, np.zeros((7, ROWS, COLUMNS)), np.full((ROWS, COLUMNS), np.inf)
+    ground[ON_FLOOR], ground[ON_WALL] = beyond.face[0], 1 - beyond.face[0]
+    for low, high, *kind in furniture:
+        crossings = (np.reshape([low, high], (2, 1, 1, 3)) - pose[:3, 3]) / (far_points - pose[:3, 3] + 1e-9)
         enters, leaves = crossings.min(0).max(-1), crossings.max(0).min(-1)
-        classes[(enters > 0) & (enters < leaves.clip(None, 1))] = OBJECT
+        hidden = (enters > 0) & (enters < leaves.clip(None, 1))
+        classes[hidden], ground[:, hidden] = OBJECT, np.eye(7)[kind or [ON_OBJECT]].T
+        headroom[shapely.contains_xy(shapely.box(*low[:2], *high[:2]), *far_points.T[:2]).T] = low[2] or np.inf
     seen = functional.one_hot(torch.tensor(classes), 5).permute(2, 0, 1).numpy().astype(np.uint8) * 255
-    return Evidence(
-        CAMERA.unit_intrinsics, scan, segments(prisms[room].room_from_plan, pose), seen, maps(labels, points)
+
+    facing = labels.facing.float()
+    prediction = Prediction(
+        (labels.face.float() * 0.9 + 0.05).log()[None] - 20 * (labels.face == 0),
+        torch.stack([facing.cos(), facing.sin()])[None],
+        labels.log_depth.float()[None, None],
+        torch.full((1, 1, ROWS, COLUMNS), -4.0),
+        torch.zeros(0),
+        torch.tensor(ground + 1e-6).log().float()[None],
+        torch.tensor(np.where(headroom < np.reshape(HEADROOMS, (-1, 1, 1)), 9, -9)).float()[None],
+        18 * labels.out_of_range.float()[None, None] - 9,
+        torch.zeros(0),
+        (),
+    )
+    view = [torch.tensor(a[None]).float() for a in (level_from_camera(reported), CAMERA.unit_intrinsics)]
+    (scan,), (floor_scan,) = scan_prediction(prediction, *view), floor_scans(prediction, *view)
+    lines = segments(Prism.of(truth.rooms[room]).room_from_plan, pose)
+    return KeyframeEvidence(
+        Evidence(CAMERA.unit_intrinsics, scan, lines, seen, maps(labels, points)), floor_scan, np.eye(4)
     )
 
 
@@ -128,11 +149,10 @@ class IdealPerceiver:
 
     def __init__(self, truth):
         self.truth = truth
-        self.furniture = []  # The lower and upper corner of each box.
+        self.furniture = []  # The lower and upper corner of each box, and its ground class if it is no object.
 
     def perceive(self, frames):
-        found = [evidence(self.truth, frame.load_image(), frame.world_from_camera, self.furniture) for frame in frames]
-        return [KeyframeEvidence(each, np.eye(4)) for each in found]
+        return [perceived(self.truth, frame.load_image(), frame.world_from_camera, self.furniture) for frame in frames]
 
 
 class NoisyPerceiver(IdealPerceiver):

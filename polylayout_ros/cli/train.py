@@ -9,7 +9,9 @@ import typer
 def command(
     data: Annotated[list[Path], typer.Argument(help="Scenes with a truth.json, or folders of them.")],
     out: Annotated[Path, typer.Option(help="The folder for the weights and the checkpoint.")],
-    recipe: Annotated[str, typer.Option(help="cpu, gpu, fine-tune, panoramas, or a YAML file.")] = "fine-tune",
+    recipe: Annotated[
+        str, typer.Option(help="cpu, gpu, fine-tune, panoramas, panoramas-adapt, or a YAML file.")
+    ] = "fine-tune",
     start: Annotated[str, typer.Option(help="Weights to start from: shipped, none, or a file.")] = "shipped",
     cache: Annotated[
         Path | None, typer.Option(help="For labels and tokens, 1.6 MB an image. [default: OUT/cache]")

@@ -4,11 +4,11 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from polylayout_ros.evaluation.plans import Samples, true_floor
+from polylayout_ros.evaluation.plans import NEAR, Samples, cell_centres, true_floor
 from polylayout_ros.floorplan.navigation import drivable_cells
 from polylayout_ros.floorplan.raster import area_mask, cell_of
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid
 from polylayout_ros.geometry.layout import Layout
 
 DOOR_DEPTH = 0.35  # Metres to each side of a door's middle that are floor.
@@ -28,11 +28,18 @@ def plan_scores(plan: Grid, truth: Layout, robot_radius: float, robot_height: fl
     walls = floor.boundary.difference(doors.buffer(DOOR_DEPTH + WALL_SPACING))
     on_walls = shapely.get_coordinates(shapely.line_interpolate_point(walls, np.arange(0, walls.length, WALL_SPACING)))
     scores = {"drivable_wall": [WALL_SPACING * float(_at(plan, drivable, on_walls).sum())]}
+    if glass := [window.ends for window in truth.windows if window.sill == 0]:
+        on_glass = np.concatenate([cell_centres(start, end, WALL_SPACING) for start, end in glass])
+        scores["drivable_glass"] = _at(plan, drivable, on_glass).tolist()
+    if drops := [shapely.Polygon(each.polygon) for each in truth.obstacles if each.heights and each.heights[1] <= 0]:
+        scores["free_drop"] = free[area_mask(plan, shapely.union_all(drops))].tolist()
     if truth.paths:
         parts = _at(plan, ndimage.label(drivable)[0], np.concatenate(truth.paths)[:, :2])
         scores["path_joined"] = [np.bincount(parts[parts > 0], minlength=1).max() / len(parts)]
     if truth.obstacles and free.any():
         scores["free_but_blocked"] = [float(1 - area_mask(plan, floor.difference(furniture))[free].mean())]
+        open_floor = area_mask(plan, floor.difference(true_furniture(truth, np.inf)).buffer(-NEAR))
+        scores["false_occupied"] = [float((plan.cells[open_floor] == OCCUPIED).sum() / max(free.sum(), 1))]
     in_view = shapely.union_all([room.seen_floor for room in truth.rooms.values() if room.seen_floor is not None])
     if (open_floor := area_mask(plan, in_view.difference(furniture))).any():
         scores["seen_floor_free"] = [

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, Grid
-from polylayout_ros.geometry.layout import Door, Layout, Room
+from polylayout_ros.geometry.layout import Door, Layout, Room, WallQuality, outward_normals
 
 Samples = dict[str, list[float]]
 NEAR = 0.25  # Metres, for walls and for the middle of a door.
@@ -31,6 +31,7 @@ def room_scores(layout: Layout, truth: Layout) -> Samples:
     judged = [f for f, room in enumerate(found) if room.shape.intersection(unscored).area < room.shape.area / 2]
     area = sum(room.shape.area for room in found)
     errors = [_wall_errors(t, f) for t, f in pairs]
+    seen = [(error, wall) for own in errors for error, wall in zip(*own, strict=False) if wall.is_seen]
     return {
         "iou": [sum(_iou(t, f) for t, f in pairs) / len(true)],
         "floor_iou": [sum(overlap[match] for match in matches) / len(true)],
@@ -40,7 +41,9 @@ def room_scores(layout: Layout, truth: Layout) -> Samples:
         "room_recall": [1.0] * len(right) + [0.0] * (len(true) - len(right)),
         "room_precision": [f in right for f in judged],
         "wall_error": [error for own, _ in errors for error in own],
-        "within_two_sigma": [hit for own, sigma in errors if len(sigma) for hit in own <= 2 * sigma],
+        "within_two_sigma": [error <= 2 * wall.sigma for error, wall in seen],
+        "wall_sigma": [wall.sigma for _, wall in seen],
+        "false_seen_walls": [_false_seen_walls(layout, truth)],
     }
 
 
@@ -83,9 +86,9 @@ def false_free_share(grid: Grid, truth: Layout) -> float:
     return float(1 - shapely.contains_xy(space, x, y).mean()) if len(x) else 0.0
 
 
-def cell_centres(start: Array, end: Array) -> Array:
-    """The middles (N, D) of the equal cells, no longer than NEAR, between two points (D,)."""
-    count = max(1, int(np.ceil(np.linalg.norm(end - start) / NEAR)))
+def cell_centres(start: Array, end: Array, longest: float = NEAR) -> Array:
+    """The middles (N, D) of the equal cells, no longer than that, between two points (D,)."""
+    count = max(1, int(np.ceil(np.linalg.norm(end - start) / longest)))
     return start + np.outer((np.arange(count) + 0.5) / count, end - start)
 
 
@@ -106,8 +109,19 @@ def _walls_near(room: Room, other: Room) -> list[bool]:
     return [bool(np.mean(shapely.distance(shapely.points(points), outline) < NEAR) > 0.9) for points in along]
 
 
-def _wall_errors(true: Room, found: Room) -> tuple[Array, Array]:
-    """From each true wall's middle to the nearest found wall, and that wall's stated deviation."""
+def _wall_errors(true: Room, found: Room) -> tuple[Array, list[WallQuality]]:
+    """From each true wall's middle to the nearest found wall, and what is stated of that wall, if anything."""
     distance = shapely.distance(shapely.points(true.walls.mean(1))[:, None], shapely.linestrings(found.walls))
-    sigma = np.array([wall.sigma for wall in found.quality])
-    return distance.min(1), sigma[distance.argmin(1)] if len(sigma) else sigma
+    return distance.min(1), [found.quality[wall] for wall in distance.argmin(1)] if found.quality else []
+
+
+def _false_seen_walls(layout: Layout, truth: Layout) -> int:
+    """Walls that are called seen, though most of each is far from any true wall that faces its way."""
+    true = np.concatenate([room.walls for room in truth.rooms.values()])
+    count = 0
+    for room in layout.rooms.values():
+        for (start, end), normal, quality in zip(room.walls, outward_normals(room.walls), room.quality, strict=False):
+            alike = shapely.MultiLineString(list(true[outward_normals(true) @ normal > 0.7]))
+            distance = np.median(alike.distance(shapely.points(cell_centres(start, end))))
+            count += quality.is_seen and not distance <= 2 * (NEAR + quality.sigma)
+    return count

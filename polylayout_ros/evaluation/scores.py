@@ -20,9 +20,10 @@ from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import transform
 
-IN_METRES = ("wall_error", "drivable_wall", "chamfer", "depth_rmse", "position_error", "segment_error")
+IN_METRES = ("wall_error", "wall_sigma", "drivable_wall", "chamfer", "depth_rmse", "position_error", "segment_error")
 IN_DEGREES = ("heading_error",)
-COUNTED = ("false_openings",)
+COUNTED = ("false_openings", "false_seen_walls")
+MEDIANS = ("wall_error", "wall_sigma")
 
 
 def score(layout: Layout, truth: Layout, frames: Sequence[Frame] = (), grid: Grid | None = None) -> Samples:
@@ -41,10 +42,7 @@ def score(layout: Layout, truth: Layout, frames: Sequence[Frame] = (), grid: Gri
 
 
 def summarise(scenes: Iterable[Samples]) -> dict[str, float]:
-    """Pool the samples of each score: a percentage unless it is IN_METRES, IN_DEGREES or COUNTED.
-
-    Wall error is a median.
-    """
+    """Pool the samples of each score: a percentage unless it is IN_METRES, IN_DEGREES or COUNTED."""
     pooled: Samples = {}
     for samples in scenes:
         for name, values in samples.items():
@@ -52,9 +50,7 @@ def summarise(scenes: Iterable[Samples]) -> dict[str, float]:
     summary = {}
     for name, values in pooled.items():
         if values:
-            value = (
-                np.median(values) if name == "wall_error" else np.sum(values) if name in COUNTED else np.mean(values)
-            )
+            value = np.median(values) if name in MEDIANS else np.sum(values) if name in COUNTED else np.mean(values)
             summary[name] = float(value) * (1 if name in IN_METRES + IN_DEGREES + COUNTED else 100)
     for kind in ("room", "door", "segment", "junction"):
         if (recall := summary.get(f"{kind}_recall")) is not None:

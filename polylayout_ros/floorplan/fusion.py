@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from polylayout_ros.cache import Cache
-from polylayout_ros.floorplan.floor_scan import PlacedScan
+from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
 from polylayout_ros.floorplan.raster import Slices, disc
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.votes import VOTE, cell_votes
@@ -75,7 +75,7 @@ class FloorFuser:
 
     def _pieces(self, scan: PlacedScan, mount: tuple[float, ...], floor_z: float) -> dict[TileIndex, _Piece]:
         pose = corrected_poses(scan.plan_from_camera[None], np.array([mount]))[0]
-        first, free, on_object = cell_votes(scan.scan.ranges(pose, floor_z), self._settings)
+        first, free, on_object = cell_votes(FloorRanges.of(scan.scan, pose, floor_z, self._settings), self._settings)
         low, high = first // TILE, (first + free.shape[::-1] - 1) // TILE
         pieces = {}
         for index in np.ndindex(*high - low + 1):

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, ENDING_SIGMA_RAD, FloorRanges
+from polylayout_ros.floorplan.floor_scan import ENDING_SIGMA_RAD, FloorRanges
 from polylayout_ros.floorplan.votes import FARTHEST
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.perception.evidence import OPEN
 
-MOST_SIGMA = 0.3  # Metres. The scan reaches as far as a range is this sure, which depends on the camera's height.
+MOST_SIGMA = 0.2  # Metres. The scan reaches as far as a range is this sure, which depends on the camera's height.
 LEAST_REACH = 3.0  # Nav2 reads an infinite range as a hit at `range_max`, and by default marks hits within 2.5 m.
 
 
@@ -19,13 +20,13 @@ class Laser(NamedTuple):
 
 
 def laser_scan(scan: FloorRanges, world_from_base: Array) -> Laser:
-    reach = np.sqrt(MOST_SIGMA * scan.camera_height / ENDING_SIGMA_RAD[AT_OBJECT])
+    reach = np.sqrt(MOST_SIGMA * scan.camera_height / ENDING_SIGMA_RAD)
     range_max = float(reach.clip(LEAST_REACH, FARTHEST))
     turn = np.exp(-1j * np.arctan2(world_from_base[1, 0], world_from_base[0, 0]))
     camera = complex(*(scan.origin - world_from_base[:2, 3]))
     ends = (camera + np.minimum(scan.far, 2 * range_max) * np.exp(1j * scan.azimuth)) * turn
     has_floor = np.isfinite(scan.near)
-    is_solid = np.isin(scan.ending, [AT_WALL, AT_OBJECT])
+    is_solid = scan.ending != OPEN
     ranges = np.where(np.abs(ends) > range_max, np.inf, np.where(is_solid, np.abs(ends), np.nan))
 
     # The camera is not at the base's origin, so its columns fall unevenly into beams. Each beam takes the nearest.

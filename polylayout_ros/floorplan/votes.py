@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from polylayout_ros.floorplan.floor_scan import AT_OBJECT, AT_WALL, FloorRanges
+from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.perception.evidence import AT_DROP, AT_OBJECT, AT_WALL
 
 VOTE = 30  # One clear, near view of a cell, in the units of an int8 that saturates at about four.
 HIT_VOTES = 4.0  # Against a cell in which the floor ends: a thing is far more often overlooked than imagined.
@@ -19,7 +20,7 @@ TABLE_SHARE, WHOLE_SHARE = 0.6, 0.99
 
 def cell_votes(scan: FloorRanges, settings: GridSettings) -> tuple[Array, Array, Array]:
     """The (column, row) of the first cell that a scan covers, and from there its `free` and `on_object` votes."""
-    reach = np.where(np.isfinite(scan.near), np.minimum(scan.far + HIT_DEPTH, FARTHEST), 0)
+    reach = np.where(np.isfinite(scan.near), np.maximum(scan.far + HIT_DEPTH, scan.behind).clip(0, FARTHEST), 0)
     fan = np.vstack([reach[:, None] * np.column_stack([np.cos(scan.azimuth), np.sin(scan.azimuth)]), [0, 0]])
     first, last = (np.floor((scan.origin + end) / settings.step).astype(int) for end in (fan.min(0), fan.max(0)))
     x, y = ((np.arange(first[k], last[k] + 1) + 0.5) * settings.step - scan.origin[k] for k in (0, 1))
@@ -31,7 +32,8 @@ def cell_votes(scan: FloorRanges, settings: GridSettings) -> tuple[Array, Array,
 
     is_floor = (distance > scan.near[column]) & (distance < _sure_range(scan)[column])
     free = is_floor * _headroom_weight(scan, column, distance, settings) / (1 + (distance / TRUSTED_RANGE) ** 2)
-    side = np.select([scan.ending == AT_OBJECT, scan.ending == AT_WALL], [1, -1], 0)
+    # A person hides floor, but is no part of the plan.
+    side = np.select([np.isin(scan.ending, [AT_OBJECT, AT_DROP]), scan.ending == AT_WALL], [1, -1], 0)
     hit = (side / (1 + (scan.sigma / TRUSTED_SIGMA) ** 2))[column] * (distance > scan.far[column] - settings.step / 2)
     free, on_object = (np.rint(VOTE * in_view * v).astype(np.int8) for v in (free - HIT_VOTES * np.abs(hit), hit))
     return first, free, on_object

@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.floorplan.floor_scan import FloorRanges
+from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
@@ -78,7 +78,7 @@ class Mapper:
         resumed = check_is_for_robots(file.read()) if file is not None and file.path.exists() else MapState()
         self.settings, self.file = settings, file
         self.perceiver = perceiver or Perceiver(
-            settings.network, choose_device(settings.device), settings.solver.reads_maps
+            settings.network, choose_device(settings.device), settings.solver.map_channels
         )
         self.context = Context(learned_damping=self.perceiver.damping, device=self.perceiver.device)
         self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
@@ -244,13 +244,15 @@ class Mapper:
             if event.stamp is not None:
                 state.history.track(event.stamp, event.world_from_base, jumped=event.new_from_old is not None)
             if event.frame is not None and result is not None:
-                self._add_view(state, event.frame, Keyframe.of(event.frame, result), event.revisits)
+                self._add_view(state, event.frame, result, event.revisits)
         except Unusable as problem:
             self._intake.drop(problem)
         self._note_rows(len(state.history.trajectory.rows) - rows)
 
-    def _add_view(self, state: MapState, frame: Frame, keyframe: Keyframe, revisits: int | None) -> None:
-        history = state.history
+    def _add_view(
+        self, state: MapState, frame: Frame, result: KeyframeEvidence | InputError, revisits: int | None
+    ) -> None:
+        history, (keyframe, floor_scan) = state.history, Keyframe.of(frame, result)
         # The pose that was to be revisited may since have been deleted, or left with a drive that joined the map.
         if revisits is None or not history.holds(revisits, frame.world_from_camera, self.settings.keyframes.travel):
             number = history.add_pose(frame.world_from_camera, frame.stamp is not None)
@@ -263,12 +265,13 @@ class Mapper:
             if self.settings.floor_z is None
             else state.known_floor((), history.storey, self.settings.floor_z)
         )
-        scan = state.set_floor_scan(number, keyframe, frame.world_from_camera, row, frame.stamp, floor_z)
+        pose, mount = frame.world_from_camera @ keyframe.camera_from_upright, state.mount_of(keyframe.sensor)
+        state.set_floor_scan(number, PlacedScan(floor_scan, pose, mount, floor_z, row, frame.stamp))
         if floor_z is None:
             floor_z = self.state.rooms_floor(history.storey)
         if self.on_floor_scan and floor_z is not None:
-            pose = corrected_poses(scan.plan_from_camera[None], state.mounts[[scan.mount]])[0]
-            self.on_floor_scan(frame, scan.scan.ranges(pose, floor_z))
+            pose = corrected_poses(pose[None], state.mounts[[mount]])[0]
+            self.on_floor_scan(frame, FloorRanges.of(floor_scan, pose, floor_z, self.settings.grid))
 
     def _relocalise(self) -> None:
         self._close_loops()

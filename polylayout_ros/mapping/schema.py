@@ -1,22 +1,19 @@
 """What a saved map holds, apart from the classes that hold it in memory.
 
-Any change here is a new format: raise FORMAT, and add a step to `MIGRATIONS`. Lengths are metres in the plan frame.
-Shapes: N rows of the trajectory, K poses, C columns of a scan, W walls, P points along them, M sensors.
+Any change here is a new format: raise FORMAT, and add a step in migrations.py. Lengths are metres in the plan frame.
+Shapes: N rows of the trajectory, K poses, C columns of a scan and F of a floor scan, H headrooms, W walls,
+P points along them, M sensors.
 """
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import shapely
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from polylayout_ros.geometry.arrays import Array
 
-FORMAT = 2
-C = 64
-
-Document = dict[str, Any]
+FORMAT = 3
+C, F, H = 64, 128, 5
 
 
 def shaped(*shape: int | None) -> AfterValidator:
@@ -68,8 +65,14 @@ class SavedWallEvidence(Entry):
 
 
 class SavedFloorScan(Entry):
-    rays: Annotated[Array, shaped(3, None, 3)]
-    ending: Vector
+    level_from_camera: Annotated[Array, shaped(3, 3)]
+    azimuth: Annotated[Array, shaped(F)]
+    first: Annotated[Array, shaped(F)]
+    lowest: Annotated[Array, shaped(F)]
+    end: Annotated[Array, shaped(H, F)]
+    behind: Annotated[Array, shaped(H, F)]
+    sigma: Annotated[Array, shaped(H, F)]
+    ending: Annotated[Array, shaped(H, F)]
     plan_from_camera: Annotated[Array, shaped(4, 4)]
     mount: int
     floor_z: float | None
@@ -107,7 +110,7 @@ class SavedMap(Entry):
     mounts: Annotated[Array, shaped(None, 3)]  # (M, 3) pitch, roll, height.
     world_from_plan: Annotated[Array, shaped(4, 4)]
     scale: float = Field(gt=0)
-    floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first. A keyframe may lack its own.
+    floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first.
 
     @model_validator(mode="after")
     def _references_hold(self) -> "SavedMap":
@@ -121,34 +124,3 @@ class SavedMap(Entry):
         ):
             raise ValueError("its rooms, keyframes, poses and sensors do not match")
         return self
-
-
-def _from_format_1(document: Document) -> Document:
-    def keyframe(old: Document) -> Document:
-        evidence = old.pop("evidence")
-        return evidence.pop("scan") | evidence | old
-
-    def room(old: Document) -> Document:
-        solved, survey = old.pop("solved"), old.pop("survey")
-        renamed = {"wall_evidence": survey | {"measured": survey["seen"]}, "columns": old.pop("slices")}
-        return solved.pop("prism") | solved | renamed | old
-
-    old = document["atlas"]
-    history = old.pop("journey")
-    return old | {
-        "trajectory": history["trail"]["rows"],
-        "storey": history["storey"],
-        "storey_heights": history["storey_heights"],
-        "poses": history["poses"],
-        "pose_rows": history["steps"],
-        "pose_storeys": history["storeys"],
-        "keyframes": {number: keyframe(entry) for number, entry in old["keyframes"].items()},
-        "rooms": {room_id: room(entry) for room_id, entry in old["rooms"].items()},
-        "world_from_plan": np.eye(4),
-        "scale": 1.0,
-        "floor_scans": {},
-    }
-
-
-# By format: the step that turns its document into one of the next format.
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from polylayout_ros.floorplan.floor_scan import FloorScan, PlacedScan
+from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
@@ -84,23 +84,10 @@ class MapState:
             self.mounts = np.concatenate([self.mounts, np.zeros((1, 3))])
         return self.sensors.index(sensor)
 
-    def set_floor_scan(
-        self,
-        number: int,
-        keyframe: Keyframe,
-        plan_from_camera: Array,
-        row: int,
-        stamp: float | None,
-        floor_z: float | None,
-    ) -> PlacedScan:
-        """From a keyframe, or from a later look from near its pose, which takes the place of the earlier one."""
-        pose = plan_from_camera @ keyframe.camera_from_upright
-        scan = PlacedScan(
-            FloorScan.of(keyframe.evidence, pose), pose, self.mount_of(keyframe.sensor), floor_z, row, stamp
-        )
+    def set_floor_scan(self, number: int, scan: PlacedScan) -> None:
+        """A keyframe's, or that of a later look from near its pose, which takes the place of the earlier one."""
         self.floor_scans.pop(number, None)
         self.floor_scans[number] = scan
-        return scan
 
     def retire(self, numbers: set[int]) -> None:
         """Drop keyframes, but remember that their views have been had."""

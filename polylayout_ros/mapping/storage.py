@@ -6,6 +6,7 @@ Nothing in it is executed.
 import io
 import json
 import zipfile
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,12 @@ import numpy as np
 import shapely
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.floorplan.floor_scan import FloorScan, PlacedScan
+from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.mapping.migrations import MIGRATIONS
 from polylayout_ros.mapping.schema import (
     FORMAT,
-    MIGRATIONS,
     SavedFloorScan,
     SavedKeyframe,
     SavedMap,
@@ -29,7 +30,7 @@ from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import PoseHistory
 from polylayout_ros.mapping.tracking.trajectory import Trajectory
-from polylayout_ros.perception.evidence import Evidence, Scan
+from polylayout_ros.perception.evidence import Evidence, FloorScan, Scan
 from polylayout_ros.rooms.wall_evidence import WallEvidence
 from polylayout_ros.solver.sharing import SolvedRoom
 
@@ -126,9 +127,6 @@ def _state(saved: SavedMap) -> MapState:
     )
     # Format 1 let in evidence that is not finite, which would fail every solve near it.
     state.forget({number for number, keyframe in state.keyframes.items() if not keyframe.evidence.is_finite})
-    for number, keyframe in state.keyframes.items():
-        if number not in state.floor_scans:  # Nor did it have floor scans.
-            state.set_floor_scan(number, keyframe, saved.poses[number], int(saved.pose_rows[number]), None, None)
     return state
 
 
@@ -158,8 +156,7 @@ def _keyframe(saved: SavedKeyframe) -> Keyframe:
 
 def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
     return SavedFloorScan(
-        rays=placed.scan.rays,
-        ending=placed.scan.ending,
+        **vars(placed.scan),
         plan_from_camera=placed.plan_from_camera,
         mount=placed.mount,
         floor_z=placed.floor_z,
@@ -169,7 +166,7 @@ def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
 
 
 def _floor_scan(saved: SavedFloorScan) -> PlacedScan:
-    scan = FloorScan(saved.rays, saved.ending)
+    scan = FloorScan(**{field.name: getattr(saved, field.name) for field in fields(FloorScan)})
     return PlacedScan(scan, saved.plan_from_camera, saved.mount, saved.floor_z, saved.row, saved.stamp)
 
 

@@ -16,6 +16,7 @@ from polylayout_ros.rooms.heights import check_floor, guess_ceilings, guess_floo
 from polylayout_ros.rooms.initialisation import initial_rooms, room_frames
 from polylayout_ros.rooms.labels import RoomLabels, shown_label
 from polylayout_ros.rooms.overlaps import without_overlaps
+from polylayout_ros.rooms.scatter import with_scatter
 from polylayout_ros.rooms.segmentation import segment
 from polylayout_ros.rooms.top_view import top_views
 from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
@@ -75,7 +76,7 @@ def update_rooms(
     solved, mounts = solve([start.prism for start in starts], room_observations, settings.solver, context)
     kept = without_overlaps(solved, settled) if settings.solver.separate_rooms else solved
 
-    # 6. The views, from their refined poses, show which parts of each wall were seen, and its doors and windows.
+    # 6. The views, from their refined poses, show how sure each wall is, what of it was seen, and its openings.
     poses = mounts.true_poses(observations)
     views = [replace(view, plan_from_camera=pose) for view, pose in zip(views, poses, strict=True)]
     rooms = []
@@ -84,6 +85,7 @@ def update_rooms(
             # A camera that stands in the room and looks out of its door shows where that door is.
             inside = np.flatnonzero(shapely.contains_xy(room.prism.shape, *poses[:, :2, 3].T))
             evidence = collect_wall_evidence(room.prism, [views[v] for v in sorted({*start.columns, *inside})])
+            room = with_scatter(room, [views[v] for v in start.columns])
             columns = {numbers[view]: own for view, own in start.columns.items()}
             rooms.append(MappedRoom(room, evidence, storey, shown_label(start.label), columns=columns))
 

@@ -33,7 +33,7 @@ def read_ablations(path: Path, base: SolverSettings) -> dict[str, SolverSettings
 
 def map_ablations(recording: Recording, settings: Settings, variants: dict[str, SolverSettings]) -> dict[str, Layout]:
     """The layout under `settings` as DEFAULT, and under each variant. Finding no room gives an empty layout."""
-    mapper = mapper_for(recording, settings, keep_maps=any(variant.reads_maps for variant in variants.values()))
+    mapper = mapper_for(recording, settings, max((variant.map_channels for variant in variants.values()), default=0))
     try:
         layouts = {DEFAULT: map_recording(recording, mapper).layout}
     except NoRoomError:

@@ -41,12 +41,12 @@ class Run:
     notes: dict[str, str] = field(default_factory=dict)  # Choices made on the user's behalf, by subject.
 
 
-def mapper_for(recording: Recording, settings: Settings, keep_maps: bool = False) -> Mapper:
-    """With `keep_maps`, keyframes keep the network's maps even if these settings do not read them."""
+def mapper_for(recording: Recording, settings: Settings, map_channels: int = 0) -> Mapper:
+    """Keyframes keep at least so many channels of the network's maps, even if these settings do not read them."""
     # Photographs may be mapped several times, until their scale is known.
     kind = Perceiver if recording.from_robot else CachingPerceiver
-    with_maps = keep_maps or settings.solver.reads_maps
-    return Mapper(settings, kind(settings.network, choose_device(settings.device), with_maps))
+    map_channels = max(map_channels, settings.solver.map_channels)
+    return Mapper(settings, kind(settings.network, choose_device(settings.device), map_channels))
 
 
 def map_recording(

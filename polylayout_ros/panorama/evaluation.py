@@ -28,7 +28,7 @@ def score_tour(
     if max(counts, default=0) > len(paths):
         raise InputError(f"{folder} has only {len(paths)} panoramas")
     height = poses[paths[0].name][2, 3] - next(iter(layout.rooms.values())).floor_z
-    panoramas = perceive_panoramas(paths[: max(counts, default=None)], float(height), settings)
+    panoramas, _ = perceive_panoramas(paths[: max(counts, default=None)], float(height), settings)
     for count in counts or [0]:
         truth = TourTruth(layout, {path.name: poses[path.name] for path in paths[: count or None]})
         yield count, *score_variants([own for own in panoramas if own.name in truth.poses], truth, model, settings)

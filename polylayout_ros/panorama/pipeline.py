@@ -17,6 +17,7 @@ from polylayout_ros.panorama.networks.model import SHIPPED, load_model
 from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
 from polylayout_ros.panorama.sphere import WIDTH, straighten
 from polylayout_ros.panorama.strips import Strip, unroll
+from polylayout_ros.perception.evidence import BlankImageError, NotIndoorsError
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
 from polylayout_ros.rooms.layout import build_layout
 from polylayout_ros.rooms.top_view import TopView
@@ -55,35 +56,35 @@ def map_panoramas(
     on_image: Callable[[], None] = lambda: None,
 ) -> PanoramaMap:
     """The first panorama that can be placed is above the plan's origin, and the floor is at z = 0."""
-    model, panoramas = load_model(weights), perceive_panoramas(paths, camera_height, settings, on_image)
+    model, (panoramas, unusable) = load_model(weights), perceive_panoramas(paths, camera_height, settings, on_image)
     if not panoramas:
-        raise InputError(f"{paths[0]} cannot be used, nor can any other: {BLANK}")
+        raise InputError(f"{paths[0]} cannot be used, nor can any other: {unusable[paths[0].name]}")
     found = reconstruct(model, read_columns(model, [panorama.strip for panorama in panoramas]))
     if found is None or not (layout := layout_of(found := found.adjusted(), panoramas, settings)).rooms:
         raise InputError("no room was found: the panoramas show too little of any floor and walls")
     poses = poses_of(found.views, found.cameras, panoramas)
-    usable = {panorama.name for panorama in panoramas}
-    left_out = {path.name: UNMATCHED if path.name in usable else BLANK for path in paths if path.name not in poses}
+    left_out = {path.name: unusable.get(path.name, UNMATCHED) for path in paths if path.name not in poses}
     return PanoramaMap(layout, poses, left_out)
 
 
 def perceive_panoramas(
     paths: Sequence[Path], camera_height: float, settings: Settings, on_image: Callable[[], None] = lambda: None
-) -> list[Panorama]:
-    """Straighten each image and run the layout network on it. Blank ones are left out."""
+) -> tuple[list[Panorama], dict[str, str]]:
+    """Straighten each image and run the layout network on it. Also gives the cause for each that is left out."""
     # The panorama networks were trained on what the shipped layout network makes.
     network = settings.network.model_copy(update={"weights": ""})
-    perceiver, panoramas = Perceiver(network, choose_device(settings.device), with_maps=False), []
+    perceiver, panoramas, unusable = Perceiver(network, choose_device(settings.device)), [], {}
     for path in paths:
         image = load_panorama(path, WIDTH)
-        if (aligned_from_panorama := straighten(image)) is not None:
-            panoramas.append(
-                Panorama(
-                    path.name, aligned_from_panorama, *unroll(image, aligned_from_panorama, camera_height, perceiver)
-                )
-            )
+        try:
+            if (aligned_from_panorama := straighten(image)) is None:
+                raise BlankImageError(BLANK)
+            strip, crops = unroll(image, aligned_from_panorama, camera_height, perceiver)
+            panoramas.append(Panorama(path.name, aligned_from_panorama, strip, crops))
+        except (BlankImageError, NotIndoorsError) as error:
+            unusable[path.name] = str(error)
         on_image()
-    return panoramas
+    return panoramas, unusable
 
 
 def layout_of(found: Reconstruction, panoramas: Sequence[Panorama], settings: Settings) -> Layout:

@@ -17,9 +17,9 @@ from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.poses import aimed
 from polylayout_ros.geometry.sightlines import COLUMNS, as_complex, column_azimuths
 from polylayout_ros.panorama.sphere import crop, directions, sample
-from polylayout_ros.perception.evidence import CEILING_BORDER, FLOOR_BORDER
+from polylayout_ros.perception.evidence import CEILING_BORDER, FLOOR_BORDER, NotIndoorsError
 from polylayout_ros.perception.network import PATCH
-from polylayout_ros.perception.perceiver import NetworkInput, Perceiver
+from polylayout_ros.perception.perceiver import NOT_INDOORS, OUTDOORS_LOGIT, NetworkInput, Perceiver
 from polylayout_ros.perception.segments import detect_segments
 from polylayout_ros.rooms.heights import guess_ceilings
 from polylayout_ros.rooms.top_view import top_views
@@ -55,15 +55,17 @@ def row_elevations(count: int = ROWS) -> Array:
 def unroll(
     image: Array, aligned_from_panorama: Array, height: float, perceiver: Perceiver
 ) -> tuple[Strip, list[Observation]]:
-    """The strip, and the crops as the solver takes them; the floor is at z = 0."""
+    """The strip, and the crops as the solver takes them; the floor is at z = 0. Raises NotIndoorsError."""
     poses = np.array([aimed(np.array([0, 0, height]), yaw, CROP_PITCH) for yaw in _CROP_YAWS])
     crops = [crop(image, CROP_CAMERA, aligned_from_panorama.T @ pose[:3, :3]) for pose in poses]
-    tokens, prediction, evidence = perceiver.infer(
+    tokens, prediction, evidence, _ = perceiver.infer(
         [
             NetworkInput(pixels, CROP_CAMERA.unit_intrinsics, pose, detect_segments(pixels, CROP_CAMERA, _SEGMENTS))
             for pixels, pose in zip(crops, poses, strict=True)
         ]
     )
+    if prediction.outdoors.mean() > OUTDOORS_LOGIT:
+        raise NotIndoorsError(f"it {NOT_INDOORS}")
     observations = [Observation(own, pose) for own, pose in zip(evidence, poses, strict=True)]
     tokens = perceiver.network.decoder.project(tokens.float()).mT.unflatten(2, (CROP_PATCHES, CROP_PATCHES))
     shares = torch.cat([prediction.face.softmax(1)[:, :2], prediction.seen.softmax(1)[:, 1:]], dim=1)

@@ -13,6 +13,14 @@ COLUMNS = 64
 SURFACES = FLOOR, CEILING, WALL = range(3)
 BORDERS = FLOOR_BORDER, CEILING_BORDER = range(3, 5)
 SEEN_CLASSES = STRUCTURE, OBJECT, DOORWAY, WINDOW, CLOSED_DOOR = range(5)
+# What a pixel shows to a robot that would drive there, in whichever room that is.
+GROUND_CLASSES = ON_FLOOR, ON_WALL, ON_OBJECT, ON_PERSON, ON_DROP, ON_GLASS, ON_ROBOT = range(7)
+HEADROOMS = (0.2, 0.45, 0.8, 1.3, 1.9)  # Metres. The network says of each whether the floor has that much above it.
+WALL_RANGE = 30.0  # Metres. Of a wall that is further, the network says only that.
+# What ends the floor. In a BLOCKED column none is in view, as something is nearer than the image's lower edge.
+ENDINGS = OPEN, AT_WALL, AT_OBJECT, BLOCKED, AT_DROP, AT_PERSON = range(6)
+MAP_UNIT = 127  # Maps are kept as int8, in which this stands for 1. Older saved maps have them as float16.
+EDGE_CHANNELS, ALL_CHANNELS = 2, 99  # How many of a map's last channels the edge cost reads, and the featuremetric one.
 LOG_SCALE_SIGMA = 0.2  # Of the scale by which all of one image's distances may be out.
 
 
@@ -32,7 +40,7 @@ class Evidence:
     scan: Scan
     segments: Array  # (L, 2, 2) ends of line segments on the plane z = 1; padded with zeros.
     seen: Array  # (5, rows, columns) bytes: the probability of each of SEEN_CLASSES, times 255.
-    maps: tuple[Array, ...] = ()  # See Prediction.maps; float16, and kept only if a cost reads them.
+    maps: tuple[Array, ...] = ()  # See Prediction.maps: the last channels, as far as a cost reads them. See MAP_UNIT.
 
     @property
     def is_finite(self) -> bool:
@@ -48,10 +56,32 @@ class Evidence:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class FloorScan:
+    """How far the floor really runs in C columns, anticlockwise, for a robot that needs each of the H HEADROOMS.
+
+    It holds directions from the camera, in radians, so it follows corrections of the pose, the mount and the floor.
+    """
+
+    level_from_camera: Array  # (3, 3) to the frame that the angles are in.
+    azimuth: Array  # (C,)
+    first: Array  # (C,) the elevation at which the floor comes into view.
+    lowest: Array  # (C,) that of the lowest part of any object.
+    end: Array  # (H, C) that at which the floor ends, or has too little headroom.
+    behind: Array  # (H, C) that up to which a drop or an overhang goes on; else `end`.
+    sigma: Array  # (H, C) of `end`.
+    ending: Array  # (H, C) one of ENDINGS.
+
+
 class BlankImageError(InputError):
+    pass
+
+
+class NotIndoorsError(InputError):
     pass
 
 
 class KeyframeEvidence(NamedTuple):
     evidence: Evidence
+    floor_scan: FloorScan
     camera_from_upright: Array  # (4, 4) the quarter turns that the image was given.

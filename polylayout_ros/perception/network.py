@@ -3,6 +3,7 @@
 Shapes: B images of H x W pixels, h x w tokens.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn import functional
 
+from polylayout_ros.perception.evidence import GROUND_CLASSES, HEADROOMS
+
 ENCODER = "vit_small_patch14_dinov2.lvd142m"
 PATCH = 14
 TAPPED_BLOCKS = [5, 8, 11]
@@ -20,13 +23,17 @@ FEATURE_CHANNELS = (16, 8, 4)  # Coarse to fine, at 2, 4 and 8 times the token g
 
 
 class Prediction(NamedTuple):
-    """The first five describe the room as if it were empty, at (8h, 8w)."""
+    """Images are (8h, 8w). The first four describe the room as if it were empty."""
 
     face: Tensor  # (B, 3, ...) logits of floor, ceiling and wall.
     normal: Tensor  # (B, 2, ...) the wall's normal, into the room, in the level frame; shorter when unsure.
     log_depth: Tensor  # (B, 1, ...) along the optical axis, in metres, right up to a scale per image.
     log_spread: Tensor  # (B, 1, ...) log of the Laplace scale of log_depth.
     seen: Tensor  # (B, 5, ...) logits of what is really there: evidence.SEEN_CLASSES.
+    ground: Tensor  # (B, 7, ...) logits of evidence.GROUND_CLASSES.
+    covered: Tensor  # (B, 5, ...) logits that the floor here has less than each of evidence.HEADROOMS.
+    out_of_range: Tensor  # (B, 1, ...) the logit that no wall is within evidence.WALL_RANGE, on this bearing.
+    outdoors: Tensor  # (B,) the logit that the image shows no room.
     maps: tuple[Tensor, ...]  # Per scale: unit features, then their confidence, the edge value, its confidence.
 
 
@@ -64,6 +71,34 @@ class Upsample(nn.Module):
         return x + self.residual(x)
 
 
+class GroundHead(nn.Module):
+    """What is really on the floor. It reads the tokens itself, as the empty room's layers ignore such things."""
+
+    SIZES = len(GROUND_CLASSES), len(HEADROOMS), 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout1d(0.15)
+        self.project = nn.Linear(384 * len(TAPPED_BLOCKS), 128)
+        self.outdoors = nn.Linear(384 * len(TAPPED_BLOCKS), 1)
+        self.from_mixed = nn.Linear(192, 128)
+        self.from_coarse, self.from_medium = nn.Conv2d(96, 48, 1), nn.Conv2d(48, 32, 1)
+        self.mix = nn.Sequential(*(Block(128, 1, mlp_ratio=2) for _ in range(2)), nn.LayerNorm(128))
+        self.up_coarse = Upsample(128, 48)
+        self.up_medium = Upsample(48, 32)
+        self.logits = nn.Conv2d(32, 4 * sum(self.SIZES), 3, padding=1)
+        self.sharpen = nn.Conv2d(28, sum(self.SIZES), 1)
+
+    def forward(self, tokens: Tensor, mixed: Tensor, stages: Sequence[Tensor], guide: Tensor) -> list[Tensor]:
+        """Prediction's `ground`, `covered`, `out_of_range` and `outdoors`, from the decoder's own steps."""
+        tokens, (coarse, medium, fine) = self.dropout(tokens.mT).mT, stages
+        x = self.mix(self.project(tokens) + self.from_mixed(mixed)).mT.unflatten(2, (guide.shape[2] // 4, -1))
+        x = self.up_coarse(x, functional.avg_pool2d(guide, 2)) + self.from_coarse(coarse)
+        x = self.up_medium(x, guide) + self.from_medium(medium)
+        logits = functional.pixel_shuffle(self.logits(functional.gelu(x)), 2) + self.sharpen(fine)
+        return [*logits.float().split(self.SIZES, dim=1), self.outdoors(tokens.mean(1))[:, 0].float()]
+
+
 class Decoder(nn.Module):
     """Tokens to evidence, and to the paper's feature, edge and confidence maps."""
 
@@ -80,6 +115,7 @@ class Decoder(nn.Module):
             nn.Conv2d(24, 16, 3, padding=1), nn.GELU(), nn.Conv2d(16, 16, 3, padding=1), nn.GELU()
         )
         self.sharpen = nn.Conv2d(16, 3, 1)
+        self.ground = GroundHead()
         self.map_heads = nn.ModuleList(
             nn.Sequential(nn.Conv2d(width, 32, 1), nn.GELU(), nn.Conv2d(32, channels + 3, 1))
             for width, channels in zip((96, 48, 28), FEATURE_CHANNELS, strict=True)
@@ -110,7 +146,9 @@ class Decoder(nn.Module):
         maps = [_activate(head(stage)) for head, stage in zip(self.map_heads, stages, strict=True) if with_maps]
 
         face, normal, log_depth, spread, seen = evidence.float().split([3, 2, 1, 1, 5], dim=1)
-        return Prediction(face + self.sharpen(detail), normal, log_depth, spread.clamp(-2, 3) - 2.5, seen, tuple(maps))
+        empty_room = face + self.sharpen(detail), normal, log_depth, spread.clamp(-2, 3) - 2.5
+        ground, covered, out_of_range, outdoors = self.ground(tokens, x, stages, guide)
+        return Prediction(*empty_room, seen, ground, covered, out_of_range, outdoors, tuple(maps))
 
 
 def _activate(raw: Tensor) -> Tensor:

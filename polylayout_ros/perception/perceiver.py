@@ -1,6 +1,6 @@
 """Images in, evidence out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -18,12 +18,23 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.poses import inverse, level_from_camera, rigid, yaw_rotation
-from polylayout_ros.perception.evidence import BlankImageError, Evidence, KeyframeEvidence
+from polylayout_ros.perception.evidence import (
+    MAP_UNIT,
+    BlankImageError,
+    Evidence,
+    FloorScan,
+    KeyframeEvidence,
+    NotIndoorsError,
+)
+from polylayout_ros.perception.floor_scans import floor_scans
 from polylayout_ros.perception.network import PATCH, Network, Prediction, input_size
 from polylayout_ros.perception.scans import scan_prediction
 from polylayout_ros.perception.segments import detect_segments
 from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.perception.weights import SHIPPED, merged, trainable_network
+
+OUTDOORS_LOGIT = 0.0
+NOT_INDOORS = "does not show the inside of a building"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +51,7 @@ class NetworkOutput(NamedTuple):
     tokens: torch.Tensor  # See Network.encode.
     prediction: Prediction
     evidence: list[Evidence]
+    floor_scans: list[FloorScan]
 
 
 def choose_device(name: str) -> torch.device:
@@ -57,16 +69,20 @@ def half_precision(device: torch.device, enabled: bool = True, training: bool = 
     return torch.autocast("cpu", torch.bfloat16, enabled and torch.cpu._is_avx512_bf16_supported())
 
 
+def use_fastest_attention(network: Network, device: torch.device) -> None:
+    """In a CPU's bfloat16, plain products are twice as fast as fused attention; elsewhere they are slower."""
+    fused = device.type == "cuda" or not torch.cpu._is_avx512_bf16_supported()
+    for module in network.modules():
+        if isinstance(module, Attention):
+            module.fused_attn = fused  # type: ignore[misc]
+
+
 @cache
 def load_network(weights: str, device: torch.device) -> Network:
     """Each network is loaded once per process."""
     network = merged(trainable_network(Path(weights) if weights else SHIPPED))
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    # In a CPU's bfloat16, plain products are twice as fast as fused attention; elsewhere they are slower.
-    fused = device.type == "cuda" or not torch.cpu._is_avx512_bf16_supported()
-    for module in network.modules():
-        if isinstance(module, Attention):
-            module.fused_attn = fused  # type: ignore[misc]
+    use_fastest_attention(network, device)
     # The first call loads kernels, which takes seconds on a GPU. Better now than on the first frame.
     with torch.inference_mode(), half_precision(device):
         images = torch.zeros(1, 2 * PATCH, 2 * PATCH, 3, device=device)
@@ -94,8 +110,8 @@ def _upright(image: Array, camera: Camera, world_from_camera: Array) -> tuple[Ar
 
 
 class Perceiver:
-    def __init__(self, settings: NetworkSettings, device: torch.device, with_maps: bool) -> None:
-        self.settings, self.device, self.with_maps = settings, device, with_maps
+    def __init__(self, settings: NetworkSettings, device: torch.device, map_channels: int = 0) -> None:
+        self.settings, self.device, self.map_channels = settings, device, map_channels
         self.network = load_network(settings.weights, device)
         self.batch_size = 32 if device.type == "cuda" else 5
         self.damping = self.network.damping.cpu().numpy()  # The solver's, learned with the network.
@@ -115,10 +131,19 @@ class Perceiver:
         for alike in by_shape.values():
             for start in range(0, len(alike), self.batch_size):
                 batch, images = zip(*alike[start : start + self.batch_size], strict=True)
-                for frame, image, evidence in zip(batch, images, self.infer(images).evidence, strict=True):
-                    camera_from_upright = inverse(frame.world_from_camera) @ image.world_from_camera
-                    results[frame] = KeyframeEvidence(evidence, camera_from_upright)
+                results.update(zip(batch, self._keyframes(batch, images), strict=True))
         return [results[frame] for frame in frames]
+
+    def _keyframes(
+        self, frames: Sequence[Frame], images: Sequence[NetworkInput]
+    ) -> Iterator[KeyframeEvidence | InputError]:
+        output = self.infer(images)
+        for k, (frame, logit) in enumerate(zip(frames, output.prediction.outdoors.tolist(), strict=True)):
+            camera_from_upright = inverse(frame.world_from_camera) @ images[k].world_from_camera
+            if logit > OUTDOORS_LOGIT:
+                yield NotIndoorsError(f"{frame.name} {NOT_INDOORS}")
+            else:
+                yield KeyframeEvidence(output.evidence[k], output.floor_scans[k], camera_from_upright)
 
     def _prepare(self, frame: Frame) -> NetworkInput | InputError:
         try:
@@ -142,22 +167,23 @@ class Perceiver:
         with half_precision(self.device, self.settings.precision == "auto"):
             images = self.network.normalise(images)
             tokens = self.network.encode(images)
-            prediction = self.network.decoder(tokens, images, rotations, intrinsics, self.with_maps)
+            prediction = self.network.decoder(tokens, images, rotations, intrinsics, self.map_channels > 0)
         scans = scan_prediction(prediction, rotations, intrinsics)
         seen = (functional.avg_pool2d(prediction.seen, 2).softmax(1) * 255).round().byte().contiguous().cpu().numpy()
-        maps = [scale.half().contiguous().cpu().numpy() for scale in prediction.maps]
+        kept = (scale[:, -self.map_channels :] for scale in prediction.maps)
+        maps = [(MAP_UNIT * scale).round().to(torch.int8).contiguous().cpu().numpy() for scale in kept]
         evidence = [
             Evidence(item.intrinsics, scans[k], item.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
             for k, item in enumerate(inputs)
         ]
-        return NetworkOutput(tokens, prediction, evidence)
+        return NetworkOutput(tokens, prediction, evidence, floor_scans(prediction, rotations, intrinsics))
 
 
 class CachingPerceiver(Perceiver):
     """Runs the network on each image only once, whatever pose it later comes with."""
 
-    def __init__(self, settings: NetworkSettings, device: torch.device, with_maps: bool) -> None:
-        super().__init__(settings, device, with_maps)
+    def __init__(self, settings: NetworkSettings, device: torch.device, map_channels: int = 0) -> None:
+        super().__init__(settings, device, map_channels)
         self._known: dict[Callable[[], Array], KeyframeEvidence | InputError] = {}
 
     def perceive(self, frames: Sequence[Frame]) -> list[KeyframeEvidence | InputError]:

@@ -24,15 +24,10 @@ def scan_prediction(prediction: Prediction, level_from_camera: Tensor, intrinsic
 
 def scan_fields(prediction: Prediction, level_from_camera: Tensor, intrinsics: Tensor) -> tuple[Tensor, ...]:
     """The fields of B scans, still on the prediction's device."""
-    azimuth, elevation = _angles(level_from_camera, intrinsics)
-    rays = _directions(azimuth[:, None], elevation[:, :, None]) @ level_from_camera[:, None]  # (B, E, C, 3)
-    forward = rays[..., 2].clamp_min(1e-3)
-    grid = 2 * (rays[..., :2] / forward[..., None] * intrinsics[:, None, None, :2] + intrinsics[:, None, None, 2:]) - 1
-    in_image = grid.abs().amax(-1) < 0.99
-    dense = torch.cat([prediction.face, prediction.normal, prediction.log_depth, prediction.log_spread], dim=1)
-    face, normal, log_depth, log_spread = functional.grid_sample(
-        dense, grid, padding_mode="border", align_corners=False
-    ).split([3, 2, 1, 1], dim=1)
+    azimuth, elevation = column_angles(level_from_camera, intrinsics, COLUMNS, ELEVATIONS)
+    dense = prediction.face, prediction.normal, prediction.log_depth, prediction.log_spread, prediction.out_of_range
+    sampled, in_image, forward = resampled(torch.cat(dense, dim=1), azimuth, elevation, level_from_camera, intrinsics)
+    face, normal, log_depth, log_spread, out_of_range = sampled.split([3, 2, 1, 1, 1], dim=1)
     # Stray probability far from a border would add up to a shift of it.
     share = ((face.softmax(1) - 0.05) / 0.9).clamp(0, 1) * in_image[:, None]  # (B, 3, E, C)
 
@@ -46,6 +41,7 @@ def scan_fields(prediction: Prediction, level_from_camera: Tensor, intrinsics: T
     ceiling, ceiling_precision = _border(share[:, 1].flip(1), in_image.flip(1), elevation.flip(1))
     elevations = torch.cat([surface_elevation, floor[:, None], ceiling[:, None]], dim=1)
     precision = torch.cat([surface_precision, floor_precision[:, None], ceiling_precision[:, None]], dim=1)
+    precision[:, WALL:] *= (weight[:, WALL, None] * out_of_range).sum(2) <= 0
     wall_normal = functional.pad(-(weight[:, WALL, None] * normal).sum(2).mT, (0, 1)) @ level_from_camera
     return (
         _directions(azimuth[:, None], elevations) @ level_from_camera[:, None],
@@ -55,7 +51,7 @@ def scan_fields(prediction: Prediction, level_from_camera: Tensor, intrinsics: T
     )
 
 
-def _angles(level_from_camera: Tensor, intrinsics: Tensor) -> tuple[Tensor, Tensor]:
+def column_angles(level_from_camera: Tensor, intrinsics: Tensor, columns: int, rows: int) -> tuple[Tensor, Tensor]:
     """Evenly spaced azimuths (B, C) and elevations (B, E) that cover each image."""
     x, y, z = level_rays(level_from_camera, intrinsics, 48, 48).flatten(2).unbind(1)
     elevation = z.asin().clamp(-STEEPEST_RAD, STEEPEST_RAD)
@@ -65,7 +61,18 @@ def _angles(level_from_camera: Tensor, intrinsics: Tensor) -> tuple[Tensor, Tens
         low, high = angles.aminmax(dim=1, keepdim=True)
         return low + (high - low) * torch.linspace(0, 1, count, device=angles.device)
 
-    return spaced(azimuth, COLUMNS), spaced(elevation, ELEVATIONS)
+    return spaced(azimuth, columns), spaced(elevation, rows)
+
+
+def resampled(
+    dense: Tensor, azimuth: Tensor, elevation: Tensor, level_from_camera: Tensor, intrinsics: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Images (B, D, ...) as (B, D, E, C). Also, as (B, E, C): what is in the image, and each ray's forward part."""
+    rays = _directions(azimuth[:, None], elevation[:, :, None]) @ level_from_camera[:, None]
+    forward = rays[..., 2].clamp_min(1e-3)
+    grid = 2 * (rays[..., :2] / forward[..., None] * intrinsics[:, None, None, :2] + intrinsics[:, None, None, 2:]) - 1
+    sampled = functional.grid_sample(dense, grid, padding_mode="border", align_corners=False)
+    return sampled, grid.abs().amax(-1) < 0.99, forward
 
 
 def _directions(azimuth: Tensor, elevation: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ def read_weights(path: Path, parameters: Mapping[str, Tensor]) -> dict[str, Tens
     except (OSError, SafetensorError) as error:
         raise InputError(f"cannot read the weights in {path}: {error}") from None
     if {k: v.shape for k, v in stored.items()} != {k: v.shape for k, v in parameters.items()}:
-        raise InputError(f"{path} does not hold weights of this network")
+        raise InputError(f"{path} does not hold weights of this network; if an older release made it, train again")
     return stored
 
 

@@ -24,7 +24,7 @@ from polylayout_ros.rooms.raster import Raster
 
 CELL = 0.16
 NOBODY = -1
-WALL_REPULSION = 2.0
+WALL_REPULSION = 3.0
 SWALLOWED_SHARE = 0.5  # A cluster with this much of its floor inside a larger one is a misreading of that one.
 OPENNESS, NEVER_CLOSED = 3.0, 150.0  # At a border: how many votes see floor for each that sees a wall.
 OPEN_DOUBT = 0.15

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.perception.evidence import MAP_UNIT
 from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.problem import Views
 from polylayout_ros.solver.step import HELD, Table
@@ -30,7 +31,7 @@ def tensor(values: ArrayLike, device: torch.device) -> Tensor:
 
 
 def pack_views(
-    observations: Sequence[Sequence[Observation]], pivot: Array, device: torch.device, with_maps: bool = False
+    observations: Sequence[Sequence[Observation]], pivot: Array, device: torch.device, map_channels: int = 0
 ) -> Views:
     """`observations` has a list for each room."""
     flat = [observation for room in observations for observation in room]
@@ -48,20 +49,22 @@ def pack_views(
         log_distance=tensor([item.scan.log_distance for item in evidence], device),
         precision=tensor([observation.evidence.scan.precision * observation.columns for observation in flat], device),
         normal=tensor([item.scan.normal for item in evidence], device),
-        maps=_pack_maps(flat, device) if with_maps else (),
+        maps=_pack_maps(flat, map_channels, device) if map_channels else (),
     )
 
 
-def _pack_maps(observations: Sequence[Observation], device: torch.device) -> tuple[Tensor, ...]:
+def _pack_maps(observations: Sequence[Observation], channels: int, device: torch.device) -> tuple[Tensor, ...]:
     # Positions in a map run from 0 to 1, so those of a differently shaped camera can be stretched to fit.
-    size_of = next((observation.evidence.maps for observation in observations if observation.evidence.maps), ())
+    fullest = max((each.evidence.maps for each in observations), key=lambda maps: len(maps[0]) if maps else 0)
     stacks = []
-    for scale, model in enumerate(size_of):
-        stack = torch.zeros(len(observations), *model.shape, device=device)
+    for scale, model in enumerate(fullest):
+        stack = torch.zeros(len(observations), *model[-channels:].shape, device=device)
         for index, observation in enumerate(observations):
             if observation.inside and observation.evidence.maps:  # The maps describe the room that the camera is in.
-                own = torch.tensor(observation.evidence.maps[scale], device=device)[None].float()
-                stack[index] = own if own.shape[1:] == model.shape else functional.interpolate(own, model.shape[1:])
+                kept = torch.tensor(observation.evidence.maps[scale][None, -channels:], device=device)
+                own = kept.float() if kept.is_floating_point() else kept / MAP_UNIT
+                own = own if own.shape[2:] == model.shape[1:] else functional.interpolate(own, model.shape[1:])
+                stack[index, -own.shape[1] :] = own[0]
         stacks.append(stack)
     return tuple(stacks)
 

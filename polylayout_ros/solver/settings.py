@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from polylayout_ros.config import SettingsGroup
+from polylayout_ros.perception.evidence import ALL_CHANNELS, EDGE_CHANNELS
 
 
 class SolverSettings(SettingsGroup):
@@ -32,7 +33,7 @@ class SolverSettings(SettingsGroup):
     feature_partners: int = Field(3, ge=1, le=64)
     """How many other views are warped into each view."""
 
-    edge_weight: float = Field(0.0, ge=0)
+    edge_weight: float = Field(10.0, ge=0)
     """Weight of the edge cost."""
 
     edge_points: int = Field(8, ge=1, le=100)
@@ -57,5 +58,6 @@ class SolverSettings(SettingsGroup):
     """Split long walls between scales, so that the polygon can grow new corners."""
 
     @property
-    def reads_maps(self) -> bool:
-        return self.feature_weight > 0 or self.edge_weight > 0
+    def map_channels(self) -> int:
+        """How many of the last channels of the network's maps the costs read."""
+        return ALL_CHANNELS if self.feature_weight else EDGE_CHANNELS if self.edge_weight else 0

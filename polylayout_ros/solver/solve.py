@@ -9,6 +9,7 @@ import torch
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
+from polylayout_ros.perception.evidence import EDGE_CHANNELS
 from polylayout_ros.solver import sharing, topology
 from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples, draw_samples
@@ -74,7 +75,7 @@ class _Joint:
         ]
         self.rooms = [room.moved(-self.pivot) for room in starts]
         self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
-        self.views = pack_views(observations, self.pivot, self.device, settings.reads_maps)
+        self.views = pack_views(observations, self.pivot, self.device, settings.map_channels)
         self.mounts = tensor(context.mounts.value, self.device)
         self.log_scale = torch.zeros(len(self.views.room), device=self.device)
         damping = np.full((SCALES, 6), settings.damping) if settings.damping else context.learned_damping
@@ -103,7 +104,7 @@ class _Joint:
         self.rooms = [replace(room, floor_z=z[1], ceiling_z=z[2]) for room, z in zip(self.rooms, values, strict=False)]
 
     def samples(self, scale: int) -> Samples | None:
-        if not self.settings.feature_weight or not self.views.maps:
+        if not self.settings.feature_weight or not self.views.maps or self.views.maps[0].shape[1] == EDGE_CHANNELS:
             return None
         return draw_samples(
             self.views, scale, self.settings.feature_points, self.settings.feature_partners, self.generator

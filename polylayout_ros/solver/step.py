@@ -116,7 +116,7 @@ def _image_costs(problem: Problem, state: State, scale: int, samples: Samples | 
         costs.append((settings.vanishing_weight, vanishing_cost(views, placed, settings.vanishing_cap)))
     if settings.evidence_weight:
         costs.append((settings.evidence_weight, evidence_cost(views, placed, EVIDENCE_TOLERANCE[scale])))
-    if settings.edge_weight:
+    if settings.edge_weight and views.maps:
         costs.append((settings.edge_weight, edge_cost(views, placed, scale, settings.edge_points)))
     if samples is not None:
         costs.append((settings.feature_weight, feature_cost(views, placed, scale, samples)))

@@ -16,16 +16,19 @@ from torch import Tensor
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.network import PATCH, Network
 from polylayout_ros.perception.perceiver import half_precision, prepare
 from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.sources.scenes import TRUTH, open_scene
 from polylayout_ros.sources.settings import SourceSettings
-from polylayout_ros.training.labels import UNKNOWN, Labels, label_image, room_of
+from polylayout_ros.training.labels import UNKNOWN, LabelImages, Labels, label_image, label_outdoors, room_of
 from polylayout_ros.training.recipes import Recipe
 
 FEWEST_VIEWS, MOST_VIEWS = 3, 5  # Of a room, for the solver's stage.
+LARGEST_ROOM_M2 = 100  # Likewise: in a hall, so few views seldom overlap.
+NO_ROOM = -1
 
 
 class Batch(NamedTuple):
@@ -43,22 +46,13 @@ class Scene:
     tokens: Path | None
 
 
-def true_rooms(folder: Path) -> dict[str, Prism]:
-    rooms = {}
-    for name, room in read_layout(folder / TRUTH).rooms.items():
-        if (prism := Prism.of(room)) is None:
-            raise InputError(f"{folder / TRUTH}: the walls of room {name!r} do not meet at right angles")
-        rooms[name] = prism
-    return rooms
-
-
 def cache_scene(folder: Path, cache: Path, recipe: Recipe, network: Network | None) -> Scene:
     """Write what is not yet in `cache`. With a network, that includes its encoder's tokens."""
     truth = (folder / TRUTH).read_bytes()
     key = hashlib.sha256(f"{folder.resolve()} {recipe.tokens}".encode() + truth).hexdigest()[:16]
     scene = Scene(
         folder,
-        cache / f"{key}.labels-{recipe.through_share:g}",
+        cache / f"{key}.examples-{recipe.through_share:g}",
         cache / f"{key}.{_digest(network)}" if network else None,
     )
     if not scene.file.exists():
@@ -66,7 +60,8 @@ def cache_scene(folder: Path, cache: Path, recipe: Recipe, network: Network | No
     if network and scene.tokens and not scene.tokens.exists():
         device = network.mean.device
         with safe_open(scene.file, "pt") as file, torch.inference_mode(), half_precision(device):
-            tokens = [network.encode(network.normalise(part.to(device))) for part in file.get_tensor("images").split(8)]
+            parts = file.get_tensor("images").split(32 if device.type == "cuda" else 1)  # One fits a CPU's cache.
+            tokens = [network.encode(network.normalise(part.to(device))) for part in parts]
         write_atomically(scene.tokens, save({"tokens": torch.cat(tokens).bfloat16().cpu()}))
     return scene
 
@@ -78,32 +73,35 @@ def _digest(network: Network) -> str:
 
 
 def _labelled_images(folder: Path, recipe: Recipe) -> dict[str, Tensor]:
-    rooms, doors = true_rooms(folder), list(read_layout(folder / TRUTH).doors)
-    examples = []
+    truth, examples = read_layout(folder / TRUTH), []
     for frame in open_scene(folder, SourceSettings()).frames:
-        if (room := room_of(rooms, frame.world_from_camera)) is None:
+        if (room := room_of(truth.rooms, frame.world_from_camera)) is None and truth.rooms:
             continue
         prepared = prepare(frame, NetworkSettings(tokens=recipe.tokens))
         size = [8 * side // PATCH for side in prepared.pixels.shape[1::-1]]
-        seen_file = (folder / "seen" / frame.name).with_suffix(".png")
-        seen = cv2.imread(str(seen_file), cv2.IMREAD_GRAYSCALE) if seen_file.exists() else None
-        seen = np.full((1, 1), UNKNOWN, np.uint8) if seen is None else seen
-        seen = cv2.resize(seen, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        labels = label_image(
-            rooms, doors, room, prepared.world_from_camera, prepared.intrinsics, seen, recipe.through_share
-        )
+        images = LabelImages(*(_label_image(folder / kind / frame.name, size) for kind in LabelImages._fields))
+        view = prepared.world_from_camera, prepared.intrinsics, images, recipe.through_share
+        labels = label_outdoors(images) if room is None else label_image(truth.rooms, list(truth.doors), room, *view)
         examples.append(
             {
                 "images": torch.tensor(prepared.pixels),
                 "world_from_camera": torch.tensor(prepared.world_from_camera).float(),
                 "intrinsics": torch.tensor(prepared.intrinsics).float(),
-                "room": torch.tensor(list(rooms).index(room)),
+                "room": torch.tensor(NO_ROOM if room is None else list(truth.rooms).index(room)),
                 **labels._asdict(),
             }
         )
     if len({example["images"].shape for example in examples}) != 1:
         raise InputError(f"{folder}: training needs images of one shape that were taken inside the true rooms")
     return {name: torch.stack([example[name] for example in examples]) for name in examples[0]}
+
+
+def _label_image(photo: Path, size: list[int]) -> Array:
+    path = photo.with_suffix(".png")
+    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) if path.exists() else np.full((1, 1), UNKNOWN, np.uint8)
+    if image is None:
+        raise InputError(f"{path} is not an image")
+    return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 class Examples:
@@ -113,7 +111,7 @@ class Examples:
         self.device = device
         self.images: list[tuple[Scene, int]] = []
         self.alike: dict[tuple[int, ...], list[tuple[Scene, int]]] = {}  # By the images' shape.
-        self.rooms: list[tuple[Scene, int, list[int]]] = []
+        self.rooms: list[tuple[Scene, Prism, list[int]]] = []
         self.shapes: dict[Scene, tuple[int, ...]] = {}
         for scene in scenes:
             with safe_open(scene.file, "pt") as file:
@@ -124,8 +122,10 @@ class Examples:
             own = [(scene, index) for index in range(len(room))]
             self.images += own
             self.alike.setdefault(self.shapes[scene], []).extend(own)
-            views = [(scene, int(number), np.flatnonzero(room == number).tolist()) for number in np.unique(room)]
-            self.rooms += [entry for entry in views if len(entry[2]) >= FEWEST_VIEWS]
+            for number, true_room in enumerate(read_layout(scene.folder / TRUTH).rooms.values()):
+                views, prism = np.flatnonzero(room == number).tolist(), Prism.of(true_room)
+                if prism and len(views) >= FEWEST_VIEWS and true_room.shape.area < LARGEST_ROOM_M2:
+                    self.rooms.append((scene, prism, views))
 
     def draw_images(self, count: int, random: np.random.Generator) -> Batch:
         pool = self.alike[self.shapes[self.images[random.integers(len(self.images))][0]]]
@@ -133,11 +133,11 @@ class Examples:
 
     def draw_rooms(self, count: int, random: np.random.Generator) -> Iterator[tuple[Prism, Batch]]:
         if not self.rooms:
-            raise InputError(f"the solver's stage needs a room with at least {FEWEST_VIEWS} images")
+            raise InputError(f"the solver's stage needs a right-angled room with at least {FEWEST_VIEWS} images")
         for index in random.integers(len(self.rooms), size=count):
             scene, room, views = self.rooms[index]
             chosen = random.permutation(views)[:MOST_VIEWS]
-            yield list(true_rooms(scene.folder).values())[room], self._read([(scene, int(view)) for view in chosen])
+            yield room, self._read([(scene, int(view)) for view in chosen])
 
     def _read(self, images: list[tuple[Scene, int]]) -> Batch:
         columns: dict[str, list[Tensor]] = {}

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from polylayout_ros.perception.perceiver import use_fastest_attention
 from polylayout_ros.perception.weights import SHIPPED, merged, own_parameters, trainable_network
 from polylayout_ros.training.dense import dense_losses, predict
 from polylayout_ros.training.examples import Examples, cache_scene
@@ -23,6 +24,7 @@ class LayoutTask:
         self.job = job
         self.network = trainable_network(job.start)
         self.network.to(job.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        use_fastest_attention(self.network, job.device)
         self.parameters = own_parameters(self.network)
 
     def peak_rates(self, stage: Stage) -> dict[str, float]:
@@ -31,8 +33,8 @@ class LayoutTask:
             "encoder": stage.rate * stage.encoder_share * (stage.tune == "all"),
             "damping": DAMPING_RATE * (stage.loss == "solver"),
             "decoder.map_heads": stage.rate * stage.fresh_boost,
-            "decoder.detail": trunk * stage.fresh_boost,
-            "decoder.sharpen": trunk * stage.fresh_boost,
+            "decoder.ground": trunk * stage.fresh_boost,
+            "decoder.project": trunk * (stage.tune == "all"),  # The panorama networks read it, as part of the encoder.
             "decoder": trunk,
         }
 
@@ -41,7 +43,7 @@ class LayoutTask:
 
         def dense(random: np.random.Generator) -> dict[str, Tensor]:
             batch = examples.draw_images(stage.batch, random)
-            return dense_losses(predict(network, batch), batch.labels)
+            return dense_losses(predict(network, batch, stage.with_maps), batch.labels)
 
         def through_the_solver(random: np.random.Generator) -> dict[str, Tensor]:
             losses: dict[str, Tensor] = {}
@@ -59,5 +61,5 @@ class LayoutTask:
         if stage.tune != "all":
             frozen = trainable_network(None).to(job.device)
             frozen.load_state_dict(self.network.state_dict())
-            frozen = merged(frozen)
+            use_fastest_attention(merged(frozen), job.device)
         return Examples(job.prepared(lambda folder: cache_scene(folder, job.cache, job.recipe, frozen)), job.device)

@@ -36,7 +36,7 @@ class PanoramaTask:
         self.model = Model(job.start)
         self.model.columns.to(memory_format=torch.channels_last)
         self.parameters = dict(self.model.named_parameters())
-        perceiver = Perceiver(NetworkSettings(), job.device, with_maps=False)
+        perceiver = Perceiver(NetworkSettings(), job.device)
         self.tours = job.prepared(lambda folder: read_tour(folder, job.cache, perceiver))
         self.studied = max(1, round((1 - HELD_BACK) * len(self.tours)))
         self._columns: dict[Tour, Columns] = {}

@@ -30,7 +30,10 @@ class Stage(SettingsGroup):
     """The encoder's learning rate, as a share of that."""
 
     fresh_boost: float = Field(1.0, gt=0)
-    """The learning rate of the map heads and the detail stage, as a multiple of the decoder's."""
+    """The learning rate of the map heads and the ground head, as a multiple of the decoder's."""
+
+    with_maps: bool = True
+    """Whether a dense stage teaches the edge maps too. It is a fifth quicker without."""
 
 
 class Recipe(SettingsGroup):
@@ -57,8 +60,9 @@ class Recipe(SettingsGroup):
 RECIPES = {
     "cpu": Recipe(
         stages=[
-            Stage(loss="dense", tune="decoder", steps=6000, batch=8, rate=2e-4, fresh_boost=10),
-            Stage(loss="solver", tune="maps", steps=400, batch=2, rate=1e-3),
+            Stage(loss="dense", tune="decoder", steps=6500, batch=4, rate=2e-4, fresh_boost=8, with_maps=False),
+            Stage(loss="dense", tune="maps", steps=200, batch=4, rate=1e-3),
+            Stage(loss="solver", tune="maps", steps=100, batch=1, rate=5e-4),
         ]
     ),
     "gpu": Recipe(
@@ -73,6 +77,15 @@ RECIPES = {
             Stage(loss="judge", steps=4000, batch=2, rate=3e-3),
             Stage(loss="geometry", steps=4000, batch=1, rate=1.5e-3),
             Stage(loss="mois", steps=8000, batch=1, rate=2e-3),
+        ]
+    ),
+    # After a change to the layout network's decoder, from panorama weights that were trained on the one before.
+    "panoramas-adapt": Recipe(
+        stages=[
+            Stage(loss="columns", steps=500, batch=2, rate=1e-4),
+            Stage(loss="judge", steps=200, batch=2, rate=2e-4),
+            Stage(loss="geometry", steps=200, batch=1, rate=1e-4),
+            Stage(loss="mois", steps=200, batch=1, rate=1e-4),
         ]
     ),
     "fine-tune": Recipe(stages=[Stage(loss="dense", tune="decoder", steps=500, batch=8, rate=5e-5)]),

@@ -69,7 +69,8 @@ class Tour:
 def read_tour(folder: Path, cache: Path, perceiver: Perceiver) -> Tour:
     truth, poses = read_layout(folder / TRUTH), read_poses(folder)
     key = hashlib.sha256(str(folder.resolve()).encode() + (folder / TRUTH).read_bytes()).hexdigest()[:16]
-    file, walls = cache / f"{key}.strips", Walls.of(truth)
+    network = hashlib.sha256(perceiver.network.decoder.evidence.weight.cpu().numpy().tobytes()).hexdigest()[:8]
+    file, walls = cache / f"{key}.strips-{network}", Walls.of(truth)
     building_from_world = walls.normals[0].conjugate()
     if not file.exists():
         write_atomically(file, save(_strips(folder, truth, np.angle(building_from_world), perceiver)))

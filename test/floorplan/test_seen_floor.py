@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 import shapely
 from floor_plans import centres, index, reachable, value_at
-from ideal_world import TOUR, IdealMapper, base_pose, box, camera_pose, evidence, line, spin, two_rooms
+from ideal_world import TOUR, IdealMapper, base_pose, box, camera_pose, line, perceived, spin, two_rooms
 
-from polylayout_ros.floorplan.floor_scan import BLOCKED, FloorScan
+from polylayout_ros.evaluation.plans import true_floor
+from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.floorplan.laser import laser_scan
 from polylayout_ros.floorplan.navigation import goal_in_room
 from polylayout_ros.floorplan.plan import rasterise
+from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.perception.evidence import BLOCKED, ON_DROP, ON_GLASS, ON_PERSON, ON_ROBOT
 
 ROOM = Layout({"a": box(0, 0, 6, 4)})
 CRATE = [(3, 1.5, 0), (3.6, 2.5, 0.8)]
@@ -53,6 +56,39 @@ def test_floor_under_a_table_is_free_only_for_a_robot_that_fits(robot_height, is
     assert (value_at(plan, (3, 2)) == FREE) == is_free
 
 
+@pytest.mark.parametrize("height", [0.3, 1.0])
+def test_a_drop_is_occupied_all_over(height):
+    plan, _ = plans_of(furnished([(2.5, 1.5, 0), (3.6, 2.5, 0.001), ON_DROP], height=height).drive(spin(0.6, 2)))
+    assert [value_at(plan, (x, 2)) for x in (2.3, 2.7, 3, 3.3)] == [FREE, OCCUPIED, OCCUPIED, OCCUPIED]
+
+
+def test_glass_is_occupied_and_the_floor_behind_it_is_not_free():
+    plan, _ = plans_of(furnished([(3, 0, 0), (3.01, 4, 2), ON_GLASS]).drive(spin(1.5, 2)))
+    assert OCCUPIED in near_face(plan)
+    assert value_at(plan, (4, 2)) == UNKNOWN
+
+
+def test_a_person_is_in_the_laser_scan_but_leaves_nothing_in_the_plan():
+    mapper, scans = furnished().drive(spin(1.5, 2)), []
+    mapper.update()
+    mapper.perceiver.furniture = [[(3, 1.8, 0), (3.3, 2.2, 1.7), ON_PERSON]]
+    mapper.on_floor_scan = lambda frame, scan: scans.append(laser_scan(scan, frame.world_from_base))
+    plan, _ = plans_of(mapper.drive(line((0.9, 2), (2, 2))))
+    assert near_face(plan) == {FREE}
+    assert not mapper.layout.obstacles
+    assert 0.9 < np.nanmin(scans[0].ranges) < 2.2
+
+
+def test_the_floor_is_seen_over_the_robots_own_deck():
+    plan, _ = plans_of(furnished([(1.3, 1.8, 0.2), (1.8, 2.2, 0.22), ON_ROBOT]).drive(spin(1.5, 2)))
+    assert near_face(plan) == {FREE}
+
+
+def test_floor_is_free_through_a_door():
+    plan, _ = plans_of(IdealMapper(two_rooms(), 0.3).drive(spin(1, 1.5) + line((1, 1.5), (2.3, 1.5))))
+    assert reachable(plan, (3, 1.5))[index(plan, (5, 1.5))]
+
+
 def test_a_later_view_clears_what_has_gone_and_marks_what_has_come_in_bounded_memory():
     mapper = furnished(CRATE)
     for furniture in ([CRATE], [], [CRATE]):
@@ -73,7 +109,7 @@ def test_an_object_that_is_put_on_the_driven_path_is_occupied():
 @pytest.mark.parametrize("pitch", [-0.1, 0.02, 0.1, 0.2])
 def test_beside_a_wall_no_column_sees_floor_beyond_it(pitch):
     pose = camera_pose(1, 0.3, -0.2, 0.5, pitch)
-    scan = FloorScan.of(evidence(ROOM, pose), pose).ranges(pose, 0.0)
+    scan = FloorRanges.of(perceived(ROOM, pose).floor_scan, pose, 0.0, GridSettings())
     ends = (complex(*scan.origin) + scan.far * np.exp(1j * scan.azimuth))[scan.ending != BLOCKED]
     assert shapely.contains_xy(ROOM.rooms["a"].shape.buffer(0.5), ends.real, ends.imag).all()
 
@@ -82,7 +118,7 @@ def test_a_wrong_room_frees_nothing():
     mapper = IdealMapper(two_rooms(), 0.3).drive(spin(2, 1.5))
     layout = replace(mapper.update(), rooms={"1": box(-2, -2, 12, 6)}, doors=())
     plan = rasterise(layout, mapper.settings.grid).floor_plan
-    assert shapely.contains_xy(shapely.box(0, 0, 4.1, 3), *centres(plan, plan.cells == FREE).T).all()
+    assert shapely.contains_xy(true_floor(two_rooms(), 0.2), *centres(plan, plan.cells == FREE).T).all()
 
 
 def test_walls_that_are_too_far_to_measure_are_not_occupied():

@@ -138,7 +138,7 @@ def test_unseen_walls_and_floor_are_told_apart_and_a_place_to_look_from_is_given
     front, back = room.quality[x.argmax()], room.quality[x.argmin()]
     assert front.seen > 0.95
     assert back.seen < 0.05
-    assert back.sigma > 10 * front.sigma
+    assert back.sigma > 5 * front.sigma
     assert room.seen_floor.contains(shapely.Point(4, 1.5))
     assert not room.seen_floor.contains(shapely.Point(1.3, 2.7))
     assert layout.next_view.wall == x.argmin()

@@ -12,6 +12,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.perception import weights
+from polylayout_ros.perception.evidence import ALL_CHANNELS, EDGE_CHANNELS
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
 from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.rooms.top_view import TopView
@@ -24,13 +25,13 @@ def frames(photo_scene):
     return list(open_recording(photo_scene, SourceSettings()).frames)[:3]
 
 
-def perceive(frames, with_maps=False, **settings):
-    return Perceiver(NetworkSettings(**settings), torch.device("cpu"), with_maps).perceive(frames)
+def perceive(frames, map_channels=0, **settings):
+    return Perceiver(NetworkSettings(**settings), torch.device("cpu"), map_channels).perceive(frames)
 
 
 @pytest.mark.parametrize("precision", ["auto", "full"])
 def test_scans_end_on_the_true_walls(frames, precision):
-    for frame, (evidence, _) in zip(frames, perceive(frames, precision=precision), strict=True):
+    for frame, (evidence, *_) in zip(frames, perceive(frames, precision=precision), strict=True):
         scan = TopView.of(evidence, frame.world_from_camera).scan(0.0, 2.6)
         assert np.median(shapely.distance(shapely.points(scan.ends), shapely.box(0, 0, 5, 4).boundary)) < 0.12
 
@@ -43,16 +44,17 @@ def test_a_camera_on_its_side_gives_the_same_scan(frames):
         world_from_camera=frame.world_from_camera @ rigid(yaw_rotation(np.pi / 2)),
         load_image=lambda: np.rot90(frame.load_image()).copy(),
     )
-    (upright, _), (turned, camera_from_upright) = perceive([frame, on_its_side])
+    (upright, *_), (turned, _, camera_from_upright) = perceive([frame, on_its_side])
     assert on_its_side.world_from_camera @ camera_from_upright == pytest.approx(frame.world_from_camera)
     assert turned.scan.log_distance == pytest.approx(upright.scan.log_distance, abs=0.02)
 
 
-def test_a_keyframe_with_all_its_maps_is_under_a_megabyte(frames):
-    ((evidence, _),) = perceive(frames[:1], with_maps=True)
+@pytest.mark.parametrize(("channels", "most_bytes"), [(EDGE_CHANNELS, 120e3), (ALL_CHANNELS, 400e3)])
+def test_a_keyframe_with_its_maps_is_small(frames, channels, most_bytes):
+    ((evidence, *_),) = perceive(frames[:1], channels)
     scan = [getattr(evidence.scan, field.name) for field in fields(evidence.scan)]
     assert [maps.shape[1:] for maps in evidence.maps] == [(36, 48), (72, 96), (144, 192)]
-    assert sum(array.nbytes for array in (*evidence.maps, *scan, evidence.seen, evidence.segments)) < 1e6
+    assert sum(array.nbytes for array in (*evidence.maps, *scan, evidence.seen, evidence.segments)) < most_bytes
 
 
 def test_a_broken_image_costs_only_itself(frames):

@@ -15,6 +15,7 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
 from polylayout_ros.offline.scene import map_scene
 from polylayout_ros.perception import perceiver
+from polylayout_ros.perception.evidence import ALL_CHANNELS
 from polylayout_ros.perception.scans import scan_fields
 from polylayout_ros.perception.weights import merged, trainable_network
 from polylayout_ros.solver.contacts import find_contacts
@@ -40,7 +41,7 @@ def observations():
 def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
     shared = np.zeros(2, int)
     problem = Problem(
-        pack_views(observations(), np.zeros(3), META, with_maps=True),
+        pack_views(observations(), np.zeros(3), META, ALL_CHANNELS),
         Rings.of([room.outline for room in ROOMS], META),
         make_table([4, 4], Groups(shared, shared, shared), np.ones((1, 3), bool), True, META),
         EVERY_COST,

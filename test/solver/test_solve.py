@@ -86,7 +86,9 @@ def test_the_featuremetric_cost_alone_refines_a_room(uneven):
     room, start = truth.rooms["a"], replace(disturbed(truth.rooms["a"]), room_from_plan=np.eye(3))
     errors = []
     for weight in (0, 30):
-        settings = SolverSettings(evidence_weight=0, feature_weight=weight, feature_partners=9, steps=10, damping=0.1)
+        settings = SolverSettings(
+            evidence_weight=0, edge_weight=0, feature_weight=weight, feature_partners=9, steps=10, damping=0.1
+        )
         (solved,), _ = solve([start], views[:1], settings, KNOWN_FLOOR)
         errors.append(solved.prism.shape.hausdorff_distance(room.shape))
     assert errors[0] > 0.15

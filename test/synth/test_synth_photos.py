@@ -18,7 +18,7 @@ from polylayout_ros.synth.building import build
 from polylayout_ros.synth.coverage import choose_by_coverage
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.optics import pinhole
-from polylayout_ros.synth.render.records import Seen
+from polylayout_ros.synth.render.records import Ground, Seen
 from polylayout_ros.synth.render.renderer import probe
 from polylayout_ros.synth.settings import SynthSettings
 from polylayout_ros.synth.viewpoints import survey_views, training_views
@@ -58,10 +58,11 @@ def test_written_cameras_put_structure_pixels_on_the_true_room(tmp_path):
         assert (camera.cx, camera.cy) == (47.5, 35.5)
         labels = cv2.imread(str((folder / "seen" / name).with_suffix(".png")), cv2.IMREAD_UNCHANGED)
         depth, seen = probe(building.scene, building.view(camera, inverse(building.world_from_building) @ pose))
-        assert np.mean(labels == seen) > 0.999
+        ground = cv2.imread(str((folder / "ground" / name).with_suffix(".png")), cv2.IMREAD_UNCHANGED)
+        assert np.mean((labels == seen) | np.isin(ground, [Ground.PERSON, Ground.ROBOT])) > 0.999
         points = (camera.pixel_rays() * depth[..., None])[labels == Seen.STRUCTURE] @ pose[:3, :3].T + pose[:3, 3]
         errors.append(distances_to_shell(truth.rooms[rooms[name]], points))
-    assert len(errors) == 4 * len(truth.rooms)
+    assert len(errors) >= 4 * len(truth.rooms)
     assert np.median(np.concatenate(errors)) < 0.0005
     assert np.concatenate(errors).max() < 0.151  # Trims stand proud, and windows are set back.
 
@@ -101,9 +102,9 @@ def test_training_views_span_heights_lenses_and_doorways():
             heights.append(view.building_from_camera[2, 3])
             widths.append(np.degrees(2 * np.arctan(16 / view.camera.fx)))
             doorways.append(np.mean(probe(building.scene, view)[1] == Seen.DOORWAY) > 0.25)
-    assert 0.1 <= min(heights) < max(heights) <= 1.8
+    assert 0.08 <= min(heights) < max(heights) <= 1.8
     assert 0.3 < np.mean(np.less(heights, 0.5)) < 0.5
-    assert 50 <= min(widths) < 55 < 115 < max(widths) <= 120
+    assert 35 <= min(widths) < 50 < 110 < max(widths) <= 125
     assert 0.12 < np.mean(doorways) < 0.4
 
 

@@ -12,9 +12,8 @@ from ideal_world import CAMERA, camera_pose, two_rooms
 from safetensors.torch import load_file
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.weights import SHIPPED
-from polylayout_ros.training.labels import label_image
+from polylayout_ros.training.labels import LabelImages, label_image
 from polylayout_ros.training.loop import train
 from polylayout_ros.training.recipes import Recipe, Stage
 from polylayout_ros.training.task import Job
@@ -78,10 +77,9 @@ def test_two_processes_train_together(photo_scene, tmp_path):
 @pytest.mark.parametrize(("x", "through_share", "depth"), [(1, 0.7, 3), (1, 0, 7.12), (3.7, 0.7, 4.42)])
 def test_labels_stop_at_a_door_unless_the_camera_is_in_it(x, through_share, depth):
     truth = two_rooms()
-    rooms = {name: Prism.of(room) for name, room in truth.rooms.items()}
-    blank = np.zeros((48, 64), np.uint8)
+    blank = LabelImages(*np.zeros((3, 48, 64), np.uint8))
     labels = label_image(
-        rooms, list(truth.doors), "a", camera_pose(x, 1.5, 0), CAMERA.unit_intrinsics, blank, through_share
+        truth.rooms, list(truth.doors), "a", camera_pose(x, 1.5, 0), CAMERA.unit_intrinsics, blank, through_share
     )
     assert labels.log_depth[24, 32].exp().item() == pytest.approx(depth, rel=2e-3)
     assert labels.facing[24, 32].cos().item() == pytest.approx(-1, abs=1e-3)

@@ -9,8 +9,10 @@ from polylayout_ros.config import SettingsGroup
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
-from polylayout_ros.perception.evidence import BlankImageError, Evidence, KeyframeEvidence
+from polylayout_ros.perception.evidence import BlankImageError, Evidence, FloorScan, KeyframeEvidence, NotIndoorsError
 from polylayout_ros.sources.drops import Unusable
+
+REASONS: dict[type, str] = {BlankImageError: "blank image", NotIndoorsError: "not indoors"}
 
 
 class KeyframeSettings(SettingsGroup):
@@ -41,16 +43,17 @@ class Keyframe:
     floor_z: float | None = None
 
     @classmethod
-    def of(cls, frame: Frame, result: KeyframeEvidence | InputError) -> "Keyframe":
+    def of(cls, frame: Frame, result: KeyframeEvidence | InputError) -> tuple["Keyframe", FloorScan]:
         """From what the network made of a frame. Raises Unusable."""
         if isinstance(result, InputError):
-            raise Unusable("blank image" if isinstance(result, BlankImageError) else "broken image", str(result))
-        if not result.evidence.is_finite:
+            raise Unusable(REASONS.get(type(result), "broken image"), str(result))
+        if not (result.evidence.is_finite and np.isfinite(result.floor_scan.end).all()):
             advice = (
                 f"the network's output for {frame.name} is not finite: if this lasts, set network.precision to full"
             )
             raise Unusable("network output", advice)
-        return cls(*result, frame.room, None if frame.stamp is None else frame.sensor, frame.floor_z)
+        sensor = None if frame.stamp is None else frame.sensor
+        return cls(result.evidence, result.camera_from_upright, frame.room, sensor, frame.floor_z), result.floor_scan
 
 
 def viewpoint(plan_from_camera: Array, settings: KeyframeSettings) -> Array:
