@@ -7,18 +7,21 @@ import torch
 from torch import Tensor
 
 from polylayout_ros.perception import evidence
-from polylayout_ros.perception.evidence import ON_DROP, ON_FLOOR, ON_OBJECT, ON_ROBOT, FloorScan
+from polylayout_ros.perception.evidence import GROUND_CLASSES, ON_DROP, ON_FLOOR, ON_OBJECT, ON_ROBOT, FloorScan
 from polylayout_ros.perception.network import Prediction
 from polylayout_ros.perception.scans import column_angles, resampled
 
 COLUMNS, ELEVATIONS = 128, 160
 SURE, LIKELY = 0.65, 0.4  # Probabilities of clear floor. Between the two lies the doubt about where it ends.
-DROP_CAUTION = 3.0  # So much less of a hint is enough to doubt floor that may be a drop.
+DROP_CAUTION = 3.0  # How many times over the chance of a drop counts towards that doubt.
 LEAST_FLOOR_RAD = 0.01
 EDGE_ROWS = 3  # Over which one class gives way to the next.
-# By ground class. Floor that ends in floor has too little headroom there.
-ENDING_OF = [evidence.AT_OBJECT, evidence.AT_WALL, evidence.AT_OBJECT, evidence.AT_PERSON, evidence.AT_DROP]
-ENDING_OF += [evidence.AT_WALL, evidence.AT_OBJECT]
+ENDING_OF = dict.fromkeys((ON_FLOOR, ON_OBJECT, ON_ROBOT), evidence.AT_OBJECT) | {
+    evidence.ON_WALL: evidence.AT_WALL,
+    evidence.ON_GLASS: evidence.AT_WALL,
+    evidence.ON_PERSON: evidence.AT_PERSON,
+    ON_DROP: evidence.AT_DROP,
+}
 
 
 def floor_scans(prediction: Prediction, level_from_camera: Tensor, intrinsics: Tensor) -> list[FloorScan]:
@@ -39,14 +42,7 @@ def floor_scans(prediction: Prediction, level_from_camera: Tensor, intrinsics: T
     behind = torch.where(behind > end + 2, behind - 1, end)
     lowest = _first(in_image & (ground[:, ON_OBJECT, None] > 0.5)) - 0.5
 
-    above = (end.ceil().long() + rows[:EDGE_ROWS]).clamp_max(ELEVATIONS - 1)  # (B, H, C, EDGE_ROWS)
-    classes = ground[:, :, None].expand(-1, -1, clear.shape[1], -1, -1).take_along_dim(above[:, None], dim=4).sum(4)
-    classes[:, ON_FLOOR] *= covered.take_along_dim(above, dim=3).mean(3)
-    ending = torch.tensor(ENDING_OF, dtype=torch.uint8, device=dense.device)[classes.max(1).indices]
-    ending[~in_image.expand_as(clear).take_along_dim(above, dim=3).all(3) | (end[..., 0] > ELEVATIONS - 3)] = (
-        evidence.OPEN
-    )
-
+    ending = _endings(ground, covered, in_image, end)
     step = (elevation[:, 1] - elevation[:, 0])[:, None, None]
     ending[(end - first)[..., 0] * step < LEAST_FLOOR_RAD] = evidence.BLOCKED
     start, overhead, ends, behinds = (
@@ -55,6 +51,16 @@ def floor_scans(prediction: Prediction, level_from_camera: Tensor, intrinsics: T
     overhead[lowest[..., 0] > ELEVATIONS - 1] = torch.pi / 2
     fields = level_from_camera, azimuth, start[:, 0], overhead[:, 0], ends, behinds, (end - sure)[..., 0] * step, ending
     return [FloorScan(*values) for values in zip(*(field.cpu().numpy() for field in fields), strict=True)]
+
+
+def _endings(ground: Tensor, covered: Tensor, in_image: Tensor, end: Tensor) -> Tensor:
+    """(B, H, C): by the likeliest ground class just above each `end` (B, H, C, 1)."""
+    above = (end.ceil().long() + torch.arange(EDGE_ROWS, device=end.device)).clamp_max(ELEVATIONS - 1)
+    classes = ground[:, :, None].take_along_dim(above[:, None], dim=4).sum(4)
+    classes[:, ON_FLOOR] *= covered.take_along_dim(above, dim=3).mean(3)  # Floor ends in floor only for its headroom.
+    endings = torch.tensor([ENDING_OF[kind] for kind in GROUND_CLASSES], dtype=torch.uint8, device=end.device)
+    leaves_image = ~in_image.take_along_dim(above, dim=3).all(3) | (end[..., 0] > ELEVATIONS - EDGE_ROWS)
+    return endings[classes.max(1).indices].masked_fill(leaves_image, evidence.OPEN)
 
 
 def _first(mask: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from polylayout_ros.solver.problem import CEILING_OFFSET, FLOOR_OFFSET, YAW
 from polylayout_ros.solver.step import HELD, Linearised, Problem
 
 # Views of one wall repeat the network's errors, which the equations take as independent. Fitted on generated drives.
+# A room's walls then get the scatter of their scans too.
 INFLATION, SHARED_ERROR = 2.0, 0.02
 UNSEEN_SIGMA = 1.0  # Metres: all that can be said of a plane that no view constrains.
 
