@@ -82,7 +82,7 @@ def draw_grid(axes: Axes, layout: Layout, grid: Grid) -> None:
 def draw_perception(mapper: Mapper) -> None:
     frame = list(open_recording(DRIVE / "bag", mapper.settings.source).frames)[SHOWN_FRAME]
     prepared = prepare(frame, mapper.settings.network)
-    _, prediction, (evidence,), _ = mapper.perceiver.infer([prepared])
+    _, prediction, (evidence,) = mapper.perceiver.infer([prepared])
     image, empty, seen, above = row_of(
         "The keyframe",
         "As if empty: floor, ceiling, wall",

@@ -118,10 +118,10 @@ def _wall_errors(true: Room, found: Room) -> tuple[Array, list[WallQuality]]:
 def _false_seen_walls(layout: Layout, truth: Layout) -> int:
     """Walls that are called seen, though most of each is far from any true wall that faces its way."""
     true = np.concatenate([room.walls for room in truth.rooms.values()])
-    count = 0
+    true_normals, count = outward_normals(true), 0
     for room in layout.rooms.values():
         for (start, end), normal, quality in zip(room.walls, outward_normals(room.walls), room.quality, strict=False):
-            alike = shapely.MultiLineString(list(true[outward_normals(true) @ normal > 0.7]))
+            alike = shapely.MultiLineString(list(true[true_normals @ normal > 0.7]))
             distance = np.median(alike.distance(shapely.points(cell_centres(start, end))))
             count += quality.is_seen and not distance <= 2 * (NEAR + quality.sigma)
     return count

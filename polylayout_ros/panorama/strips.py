@@ -58,7 +58,7 @@ def unroll(
     """The strip, and the crops as the solver takes them; the floor is at z = 0. Raises NotIndoorsError."""
     poses = np.array([aimed(np.array([0, 0, height]), yaw, CROP_PITCH) for yaw in _CROP_YAWS])
     crops = [crop(image, CROP_CAMERA, aligned_from_panorama.T @ pose[:3, :3]) for pose in poses]
-    tokens, prediction, evidence, _ = perceiver.infer(
+    tokens, prediction, evidence = perceiver.infer(
         [
             NetworkInput(pixels, CROP_CAMERA.unit_intrinsics, pose, detect_segments(pixels, CROP_CAMERA, _SEGMENTS))
             for pixels, pose in zip(crops, poses, strict=True)

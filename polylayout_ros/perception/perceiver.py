@@ -22,7 +22,6 @@ from polylayout_ros.perception.evidence import (
     MAP_UNIT,
     BlankImageError,
     Evidence,
-    FloorScan,
     KeyframeEvidence,
     NotIndoorsError,
 )
@@ -51,7 +50,6 @@ class NetworkOutput(NamedTuple):
     tokens: torch.Tensor  # See Network.encode.
     prediction: Prediction
     evidence: list[Evidence]
-    floor_scans: list[FloorScan]
 
 
 def choose_device(name: str) -> torch.device:
@@ -138,12 +136,21 @@ class Perceiver:
         self, frames: Sequence[Frame], images: Sequence[NetworkInput]
     ) -> Iterator[KeyframeEvidence | InputError]:
         output = self.infer(images)
+        floors = floor_scans(output.prediction, *self._cameras(images))
         for k, (frame, logit) in enumerate(zip(frames, output.prediction.outdoors.tolist(), strict=True)):
             camera_from_upright = inverse(frame.world_from_camera) @ images[k].world_from_camera
             if logit > OUTDOORS_LOGIT:
                 yield NotIndoorsError(f"{frame.name} {NOT_INDOORS}")
             else:
-                yield KeyframeEvidence(output.evidence[k], output.floor_scans[k], camera_from_upright)
+                yield KeyframeEvidence(output.evidence[k], floors[k], camera_from_upright)
+
+    def _cameras(self, inputs: Sequence[NetworkInput]) -> tuple[torch.Tensor, torch.Tensor]:
+        """level_from_camera (B, 3, 3), and unit intrinsics (B, 4)."""
+        rotations = self._stacked([level_from_camera(item.world_from_camera) for item in inputs])
+        return rotations, self._stacked([item.intrinsics for item in inputs])
+
+    def _stacked(self, arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
+        return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
 
     def _prepare(self, frame: Frame) -> NetworkInput | InputError:
         try:
@@ -157,13 +164,8 @@ class Perceiver:
     @torch.inference_mode()
     def infer(self, inputs: Sequence[NetworkInput]) -> NetworkOutput:
         """Inputs of one shape."""
-
-        def stacked(arrays: list[Array], dtype: torch.dtype = torch.float32) -> torch.Tensor:
-            return torch.as_tensor(np.stack(arrays), dtype=dtype, device=self.device)
-
-        rotations = stacked([level_from_camera(item.world_from_camera) for item in inputs])
-        intrinsics = stacked([item.intrinsics for item in inputs])
-        images = stacked([item.pixels for item in inputs], torch.uint8)
+        rotations, intrinsics = self._cameras(inputs)
+        images = self._stacked([item.pixels for item in inputs], torch.uint8)
         with half_precision(self.device, self.settings.precision == "auto"):
             images = self.network.normalise(images)
             tokens = self.network.encode(images)
@@ -176,7 +178,7 @@ class Perceiver:
             Evidence(item.intrinsics, scans[k], item.segments, seen[k].copy(), tuple(m[k].copy() for m in maps))
             for k, item in enumerate(inputs)
         ]
-        return NetworkOutput(tokens, prediction, evidence, floor_scans(prediction, rotations, intrinsics))
+        return NetworkOutput(tokens, prediction, evidence)
 
 
 class CachingPerceiver(Perceiver):
