@@ -11,6 +11,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Door.msg
   msg/Layout.msg
   msg/Obstacle.msg
+  msg/Partition.msg
   msg/Room.msg
   msg/Wall.msg
   msg/Window.msg

@@ -4,5 +4,6 @@ int32 storey                        # The storey being mapped, which the floor p
 Room[] rooms
 Door[] doors                        # The edges of the room graph.
 Window[] windows
+Partition[] partitions
 Obstacle[] obstacles
 geometry_msgs/Pose[<=1] next_view   # Where to stand to see the least-seen wall, if there is one.

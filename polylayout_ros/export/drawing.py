@@ -17,6 +17,7 @@ from polylayout_ros.geometry.priors import USUAL_WALL
 
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
 OBSTACLE = "#c4b5a5"
+SOLID = {"Wall": INK, "Partition": GREY, "Obstacle": OBSTACLE}  # In the legend.
 SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
 A4, A3 = (297.0, 210.0), (420.0, 297.0)
 MARGIN, FOOTER, BORDER = 22.0, 24.0, 10.0  # Millimetres, as is every length here but the layout's own.
@@ -77,6 +78,7 @@ def _draw_building(sheet: Sheet, plan: Plan, view: View) -> None:
     sheet.area(view.shape(plan.obstacles), OBSTACLE)
     sheet.area(view.shape(plan.guessed_walls), "white", GUESS, hatch="//////")
     sheet.area(view.shape(plan.seen_walls), INK)
+    sheet.area(view.shape(plan.partitions), GREY)
     # The faces too, since rooms that touch or overlap leave no space for a wall's body.
     for state, colour, dashes in ((False, GUESS, "dashed"), (True, INK, "solid")):
         walls = [wall for room in plan.rooms for wall, seen in zip(room.walls, room.seen, strict=True) if seen == state]
@@ -113,6 +115,8 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
         entries["Wall not seen"] = None
     for source in (opening.source for opening in plan.openings):
         entries["Window" if isinstance(source, Window) else "Doorway" if source.open else "Closed door"] = source
+    if not plan.partitions.is_empty:
+        entries["Partition"] = None
     if not plan.obstacles.is_empty:
         entries["Obstacle"] = None
     if plan.paths:
@@ -123,8 +127,8 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
             _draw_opening(sheet, corners, sample)
         elif name == "Driven path":
             sheet.lines([[at, at + np.array([6, 0])]], PATH, 0.9)
-        elif name in ("Wall", "Obstacle"):
-            sheet.area(shapely.Polygon(corners), INK if name == "Wall" else OBSTACLE)
+        elif name in SOLID:
+            sheet.area(shapely.Polygon(corners), SOLID[name])
         else:
             sheet.area(shapely.Polygon(corners), "white", GUESS, hatch="//////")
         sheet.text(at + np.array([7.5, 0]), name, 6.5, GREY, ha="left")

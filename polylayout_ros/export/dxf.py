@@ -15,6 +15,7 @@ LAYERS = {
     "ROOMS": 8,
     "WALLS": 7,
     "WALLS-UNSEEN": 9,
+    "PARTITIONS": 251,
     "DOORS": 30,
     "WINDOWS": 150,
     "OBSTACLES": 33,
@@ -50,7 +51,8 @@ def dxf_bytes(layout: Layout) -> bytes:
 
 def _add_building(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
     shapes = [("ROOMS", entry.room.shape) for entry in plan.rooms]
-    shapes += [("WALLS", plan.seen_walls), ("WALLS-UNSEEN", plan.guessed_walls), ("OBSTACLES", plan.obstacles)]
+    shapes += [("WALLS", plan.seen_walls), ("WALLS-UNSEEN", plan.guessed_walls)]
+    shapes += [("PARTITIONS", plan.partitions), ("OBSTACLES", plan.obstacles)]
     for opening in plan.openings:
         shapes.append(("DOORS" if isinstance(opening.source, Door) else "WINDOWS", shapely.Polygon(opening.corners)))
     for layer, shape in shapes:

@@ -1,4 +1,4 @@
-"""Rooms, doors, windows, obstacles and the path as GeoJSON features, in the layout's metres rather than in degrees."""
+"""A layout as GeoJSON features, in the layout's metres rather than in degrees."""
 
 import json
 from typing import Any
@@ -19,11 +19,13 @@ def geojson_text(layout: Layout) -> str:
         features.append(_feature("room", room.shape, room=room_id, name=room.name, area=room.shape.area, **heights))
     for door in layout.doors:
         near, far = door.rooms
-        details = {"open": door.open, "height": door.height, "storey": layout.rooms[near].storey}
+        details = {"door": door.id, "open": door.open, "height": door.height, "storey": layout.rooms[near].storey}
         features.append(_feature("door", shapely.LineString(door.ends), room=near, other_room=far, **details))
     for window in layout.windows:
         details = {"sill": window.sill, "height": window.height, "storey": layout.rooms[window.room].storey}
         features.append(_feature("window", shapely.LineString(window.ends), room=window.room, **details))
+    for each in layout.partitions:
+        features.append(_feature("partition", each.shape, room=each.room, storey=layout.rooms[each.room].storey))
     features += [_feature("obstacle", shapely.Polygon(each.polygon), storey=each.storey) for each in layout.obstacles]
     features += [_feature("path", shapely.LineString(path)) for path in layout.paths if len(path) > 1]
     return json.dumps({"type": "FeatureCollection", "crs": LOCAL_METRES, "features": features}, ensure_ascii=False)

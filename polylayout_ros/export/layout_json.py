@@ -15,7 +15,17 @@ from polylayout_ros.config import validated
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Door, Layout, MountError, NextView, Obstacle, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import (
+    Door,
+    Layout,
+    MountError,
+    NextView,
+    Obstacle,
+    Partition,
+    Room,
+    WallQuality,
+    Window,
+)
 
 FORMAT = 1
 
@@ -132,6 +142,7 @@ class _DoorEntry(_Entry):
     open: bool = True
     height: Annotated[Length, Field(gt=0)] = Door.height
     crossed: bool = False
+    id: str | None = None
 
     def record(self) -> Door:
         sides = [*sorted(self.rooms, key=lambda room: room is None), None]
@@ -149,6 +160,15 @@ class _WindowEntry(_Entry):
         return Window(self.room, np.array(self.ends), self.sill, self.height)
 
 
+class _PartitionEntry(_Entry):
+    room: str
+    ends: Ends
+    thickness: Annotated[Length, Field(gt=0)] = Partition.thickness
+
+    def record(self) -> Partition:
+        return Partition(self.room, np.array(self.ends), self.thickness)
+
+
 class _ObstacleEntry(_Entry):
     polygon: Ring
     storey: int = 0
@@ -163,6 +183,7 @@ class _LayoutEntry(_Entry):
     rooms: dict[str, _RoomEntry]
     doors: list[_DoorEntry] = []
     windows: list[_WindowEntry] = []
+    partitions: list[_PartitionEntry] = []
     obstacles: list[_ObstacleEntry] = []
     paths: list[list[tuple[Length, Length, Length]]] = []
     mounts: dict[str, MountError] = {}
@@ -178,9 +199,9 @@ class _LayoutEntry(_Entry):
     def _openings_name_rooms(self) -> "_LayoutEntry":
         doors = [door.record() for door in self.doors + self.doors_to_unvisited_rooms]
         named = [door.rooms[0] for door in doors] + [door.rooms[1] for door in doors if door.rooms[1] is not None]
-        for room in named + [window.room for window in self.windows]:
+        for room in named + [window.room for window in self.windows] + [each.room for each in self.partitions]:
             if room not in self.rooms:
-                raise ValueError(f"a door or window names the room {room!r}, which is not in rooms")
+                raise ValueError(f"a door, window or partition names the room {room!r}, which is not in rooms")
         return self
 
     def record(self) -> Layout:
@@ -197,4 +218,5 @@ class _LayoutEntry(_Entry):
             next_view=self.next_view,
             world_from_plan=np.array(self.world_from_plan or np.eye(4)),
             obstacles=tuple(obstacle.record() for obstacle in self.obstacles),
+            partitions=tuple(partition.record() for partition in self.partitions),
         )

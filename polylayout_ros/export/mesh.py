@@ -8,7 +8,7 @@ import shapely
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
 
-MAX_OPENING_OFFSET = 0.6  # Metres from a wall's face to the middle of a door in it.
+MAX_OPENING_OFFSET = 1.0  # Metres from a wall's face to the middle of a door in it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +84,17 @@ def room_walls(layout: Layout, room_id: str) -> list[Wall]:
 def wall_triangles(layout: Layout, room_id: str) -> list[Array]:
     """(T, 3, 3) for each of the room's walls, facing the room. T is 0 for a wall that is all opening."""
     return [_quad_triangles(wall.rectangles(wall.solid_spans())) for wall in room_walls(layout, room_id)]
+
+
+def partition_walls(layout: Layout, room_id: str) -> list[Wall]:
+    """The four faces of each of the room's partitions."""
+    room, own = layout.rooms[room_id], (each for each in layout.partitions if each.room == room_id)
+    return [Wall(ends, room.floor_z, room.ceiling_z, ()) for partition in own for ends in partition.walls]
+
+
+def partition_triangles(layout: Layout, room_id: str) -> Array:
+    """(T, 3, 3), facing the room."""
+    return _quad_triangles(np.reshape([wall.outline() for wall in partition_walls(layout, room_id)], (-1, 4, 3)))
 
 
 def floor_triangles(room: Room) -> Array:

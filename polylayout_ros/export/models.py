@@ -9,13 +9,13 @@ from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.export.mesh import floor_triangles, wall_triangles
+from polylayout_ros.export.mesh import floor_triangles, partition_triangles, wall_triangles
 from polylayout_ros.export.plan import room_label
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import rigid, transform
 
-COLOURS = {"floor": (196, 170, 132, 255), "walls": (232, 230, 224, 255)}
+COLOURS = {"floor": (196, 170, 132, 255), "walls": (232, 230, 224, 255), "partitions": (214, 208, 196, 255)}
 GLTF_FROM_PLAN = rigid([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # glTF has y up.
 
 
@@ -25,6 +25,7 @@ def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
     for room_id, room in layout.rooms.items():
         surfaces.append((room_label(room_id, room), "floor", floor_triangles(room)))
         surfaces.append((room_label(room_id, room), "walls", np.concatenate(wall_triangles(layout, room_id))))
+        surfaces.append((room_label(room_id, room), "partitions", partition_triangles(layout, room_id)))
     return [surface for surface in surfaces if len(surface[2])]
 
 

@@ -38,6 +38,7 @@ class Plan:
     guessed_walls: shapely.Geometry
     paths: list[Array]  # Each (N, 2).
     obstacles: shapely.Geometry
+    partitions: shapely.Geometry
 
 
 def room_label(room_id: str, room: Room) -> str:
@@ -86,9 +87,11 @@ def _plan(layout: Layout, storey: int) -> Plan:
     # An object may come in several pieces, each with the grid's steps in its outline.
     smooth = shapely.union_all(shapely.buffer(outlines, OBSTACLE_GAP, join_style="mitre")).simplify(OBSTACLE_GAP)
     obstacles = _areas(smooth.buffer(-OBSTACLE_GAP, join_style="mitre") & floors)
-    return Plan(
-        storey, rooms, openings, _areas(body - guessed), _areas(body & guessed), _paths(layout, storey), obstacles
+    partitions = shapely.union_all(
+        [each.shape for each in layout.partitions if layout.rooms[each.room].storey == storey]
     )
+    seen, unseen = _areas(body - guessed), _areas(body & guessed)
+    return Plan(storey, rooms, openings, seen, unseen, _paths(layout, storey), obstacles, partitions)
 
 
 def _plan_room(layout: Layout, room_id: str) -> PlanRoom:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import shapely
 
-from polylayout_ros.export.mesh import Wall, room_walls
+from polylayout_ros.export.mesh import Wall, partition_walls, room_walls
 from polylayout_ros.export.plan import room_label
 from polylayout_ros.geometry.layout import Door, Layout, Room
 from polylayout_ros.geometry.priors import THICKEST_WALL
@@ -29,7 +29,7 @@ def sdf_text(layout: Layout) -> str:
         _add_values(model, static="true")
         link = SubElement(model, "link", name="structure")
         _add_floor(link, room)
-        for wall in room_walls(layout, room_id):
+        for wall in room_walls(layout, room_id) + partition_walls(layout, room_id):
             _add_wall(link, wall)
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

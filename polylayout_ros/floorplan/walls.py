@@ -84,6 +84,10 @@ def rasterise_walls(
     for gap in gaps:
         if gap.joins_rooms:
             _draw_passage(gap, layers, settings)
+    for partition in layout.partitions:
+        if partition.room in rooms:
+            where, part = crop(extent.blank, partition.ends, partition.thickness + grid.resolution)
+            layers.walls[where] |= area_mask(part, partition.shape) | line_mask(part, [partition.ends])
 
     free = layers.free | footprint
     walls = layers.walls | (layers.guessed_walls & grown(free, GUESS_REACH, grid.resolution))

@@ -9,6 +9,7 @@ import shapely
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
+from polylayout_ros.geometry.priors import USUAL_WALL
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Door:
     open: bool = True
     height: float = 2.0  # Above the floor.
     crossed: bool = False  # The robot has driven through.
+    id: str | None = None  # Lasts for as long as the door does. None in a true layout.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,25 @@ class Window:
     ends: Array  # (2, 2) on the wall's inner face.
     sill: float  # Above the floor.
     height: float  # From the sill up.
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A wall that closes no room, such as a screen. It is taken to reach the ceiling."""
+
+    room: str
+    ends: Array  # (2, 2) of its middle line.
+    thickness: float = USUAL_WALL  # Assumed, not measured.
+
+    @cached_property
+    def shape(self) -> shapely.Polygon:
+        return shapely.LineString(self.ends).buffer(self.thickness / 2, cap_style="flat")
+
+    @cached_property
+    def walls(self) -> Array:
+        """(4, 2, 2) its faces, as in Room.walls."""
+        ring = shapely.get_coordinates(shapely.orient_polygons(self.shape, exterior_cw=True))
+        return np.stack([ring[:-1], ring[1:]], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +121,7 @@ class NextView:
     yaw: float  # Radians.
 
 
-Record = TypeVar("Record", WallQuality, Room, Door, Window, NextView, Obstacle)
+Record = TypeVar("Record", WallQuality, Room, Door, Window, NextView, Obstacle, Partition)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +136,7 @@ class Layout:
     obstacles: tuple[Obstacle, ...] = ()
     # By storey: tiles of what the floor scans saw, if there were any. Not in layout.json.
     seen_cells: dict[int, tuple[Grid, ...]] | None = None
+    partitions: tuple[Partition, ...] = ()
 
     def scaled(self, factor: float) -> "Layout":
         """Every length times `factor`, in the same place in the world."""
@@ -142,4 +164,5 @@ class Layout:
             self.world_from_plan @ np.diag([1 / factor] * 3 + [1]),
             tuple(grown(obstacle, "polygon") for obstacle in self.obstacles),
             self.seen_cells and {k: tuple(tile.scaled(factor) for tile in own) for k, own in self.seen_cells.items()},
+            tuple(grown(partition, "ends") for partition in self.partitions),
         )

@@ -74,6 +74,8 @@ class Prism:
     outline: Outline
     floor_z: float
     ceiling_z: float
+    # If any wall is off the axes: the corners (N, 2) of each ring, in the same frame. They stand for `outline`.
+    slanted: tuple[Array, ...] = ()
 
     @classmethod
     def of(cls, room: Room) -> "Prism | None":
@@ -94,12 +96,20 @@ class Prism:
     def moved(self, shift: Array) -> "Prism":
         """The room shifted along the plan's x and y."""
         local = self.room_from_plan[:2, :2] @ shift[:2]
-        return replace(self, outline=tuple(ring + np.resize(local, len(ring)) for ring in self.outline))
+        outline = tuple(ring + np.resize(local, len(ring)) for ring in self.outline)
+        return replace(self, outline=outline, slanted=tuple(ring + local for ring in self.slanted))
+
+    def with_shape(self, shape: shapely.Polygon) -> "Prism":
+        """The room with walls at any angles, from a polygon in the plan."""
+        rings = shapely.get_rings(shapely.orient_polygons(shape.simplify(0.01)))
+        return replace(
+            self, slanted=tuple(np.array(ring.coords[:-1]) @ self.room_from_plan[:2, :2].T for ring in rings)
+        )
 
     @cached_property
     def rings(self) -> list[Array]:
         """The corners (N, 2) of each ring, in the plan."""
-        return [corners(ring) @ self.room_from_plan[:2, :2] for ring in self.outline]
+        return [ring @ self.room_from_plan[:2, :2] for ring in self.slanted or map(corners, self.outline)]
 
     @cached_property
     def shape(self) -> shapely.Polygon:

@@ -1,28 +1,36 @@
-"""After a solve: which old room each new one is, and which keyframes each room keeps."""
+"""Which old room or door each new one is, and which keyframes each room keeps."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
-from polylayout_ros.mapping.state import MappedRoom, MapState
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.layout import Door
+from polylayout_ros.mapping.state import KnownDoor, MappedRoom, MapState
 from polylayout_ros.mapping.tracking.keyframes import KeyframeSettings, most_redundant, viewpoint
 
 ROOM_AREA = 30.0  # See KeyframeSettings.per_room.
+SAME_DOOR = 1.0  # Metres that a door may move and keep its id; three times that if it still joins the same two rooms.
 
 
 def replace_rooms(state: MapState, old: dict[str, MappedRoom], new: list[MappedRoom]) -> None:
-    """A new room takes the id and name of the old one that it shares the most columns with."""
-    shared = [[_shared_columns(room, before) for before in old.values()] for room in new]
-    pairs = zip(*linear_sum_assignment(np.reshape(shared, (len(new), len(old))), maximize=True), strict=True)
-    old_ids = {row: list(old)[column] for row, column in pairs if shared[row][column]}
+    """Each old room's id and name go to its larger part. A name also outlives a merge with a room that has none."""
+    shared = np.reshape(
+        [[_shared_floor(room, before) for before in old.values()] for room in new], (len(new), len(old))
+    )
+    pairs = zip(*linear_sum_assignment(shared, maximize=True), strict=True)
+    old_ids = {row: list(old)[column] for row, column in pairs if shared[row, column]}
+    names = {row: old[room_id].name for row, room_id in old_ids.items()}
+    for (room_id, before), own in zip(old.items(), shared.T, strict=True):
+        if room_id not in old_ids.values() and own.any():
+            names[own.argmax()] = names.get(own.argmax()) or before.name
     rooms = {room_id: room for room_id, room in state.rooms.items() if room_id not in old}
     for index, room in enumerate(new):
-        if index in old_ids:
-            rooms[old_ids[index]] = replace(room, name=old[old_ids[index]].name)
-        else:
-            state.rooms_made += 1
-            rooms[str(state.rooms_made)] = room
+        state.rooms_made += index not in old_ids
+        rooms[old_ids.get(index, str(state.rooms_made))] = replace(room, name=names.get(index))
     state.rooms = dict(sorted(rooms.items(), key=lambda item: int(item[0])))
 
 
@@ -40,5 +48,28 @@ def retire_keyframes(state: MapState, numbers: list[int], settings: KeyframeSett
             state.retire({own[k] for k in most_redundant(viewpoint(state.history.poses[own], settings), excess)})
 
 
-def _shared_columns(a: MappedRoom, b: MappedRoom) -> int:
-    return sum(int((own & b.columns[number]).sum()) for number, own in a.columns.items() if number in b.columns)
+def with_lasting_ids(state: MapState, doors: Sequence[Door]) -> tuple[Door, ...]:
+    """Each door takes the id of the one that was last there. The state learns of them."""
+    found = [KnownDoor(state.rooms[door.rooms[0]].storey, door.rooms, door.ends.mean(0)) for door in doors]
+    known = list(state.doors)
+    apart = cdist(_places(found), _places(known))
+    for row, column in np.argwhere((apart > SAME_DOOR) & (apart < 3 * SAME_DOOR)):
+        if None not in found[row].rooms and {*found[row].rooms} == {*known[column].rooms}:
+            apart[row, column] = SAME_DOOR
+    pairs = zip(*linear_sum_assignment(apart.clip(0, 2 * SAME_DOOR)), strict=True)
+    places = {row: column for row, column in pairs if apart[row, column] <= SAME_DOOR}
+    for row, door in enumerate(found):
+        place = places.setdefault(row, len(known))
+        known[place : place + 1] = [door]
+    state.doors = tuple(known)
+    return tuple(replace(door, id=str(places[row] + 1)) for row, door in enumerate(doors))
+
+
+def _places(doors: Sequence[KnownDoor]) -> Array:
+    return np.reshape([(*door.middle, 10 * SAME_DOOR * door.storey) for door in doors], (-1, 3))
+
+
+def _shared_floor(new: MappedRoom, old: MappedRoom) -> float:
+    """Square metres of the new room. It goes by their columns, which a loop closure takes along, and not by place."""
+    shared = sum((own & old.columns[number]).sum() for number, own in new.columns.items() if number in old.columns)
+    return float(new.solved.prism.shape.area * shared / sum(own.sum() for own in new.columns.values()))

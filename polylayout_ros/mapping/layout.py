@@ -10,6 +10,7 @@ from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.fusion import FloorFuser
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
+from polylayout_ros.mapping.association import with_lasting_ids
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.rooms.layout import build_layout
 
@@ -22,6 +23,7 @@ class LayoutBuilder:
         self._fusers: dict[int, FloorFuser] = {}  # By storey.
 
     def build(self, state: MapState) -> Layout:
+        """Also notes the doors in the state, so that they keep their ids."""
         history, settings = state.history, self._settings
         storeys = range(max(1, len(history.storey_heights)))
         paths = {storey: history.trajectory.stretches(storey) for storey in storeys}
@@ -36,8 +38,10 @@ class LayoutBuilder:
             outlines = _indoors(outlines, [room.solved.prism.shape for room in state.rooms_on(storey).values()])
             obstacles += [replace(outline, storey=storey) for outline in outlines] if storey else outlines
         self._cache.evict_unused()
+        layout = build_layout(state.rooms, settings.robot_radius, paths, history.storey, self._cache)
         layout = replace(
-            build_layout(state.rooms, settings.robot_radius, paths, history.storey, self._cache),
+            layout,
+            doors=with_lasting_ids(state, layout.doors),
             paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
             mounts={
                 sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))

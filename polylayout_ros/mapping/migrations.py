@@ -69,5 +69,11 @@ def _from_format_2(document: Document) -> Document:
     return document
 
 
+def _from_format_3(document: Document) -> Document:
+    for room in document["rooms"].values():
+        room |= {"slanted": (), "partitions": np.zeros((0, 2, 2))}
+    return document | {"doors": []}
+
+
 # By format: the step that turns its document into one of the next format.
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from polylayout_ros.geometry.arrays import Array
 
-FORMAT = 3
+FORMAT = 4
 C, F, H = 64, 128, 5
 
 
@@ -93,6 +93,14 @@ class SavedRoom(Entry):
     label: str | None
     name: str | None
     frozen: bool
+    slanted: tuple[Annotated[Array, shaped(None, 2)], ...]  # If there are any, these rings stand for `outline`.
+    partitions: Annotated[Array, shaped(None, 2, 2)]
+
+
+class SavedDoor(Entry):
+    storey: int
+    rooms: tuple[str, str | None]
+    middle: Annotated[Array, shaped(2)]
 
 
 class SavedMap(Entry):
@@ -111,6 +119,7 @@ class SavedMap(Entry):
     world_from_plan: Annotated[Array, shaped(4, 4)]
     scale: float = Field(gt=0)
     floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first.
+    doors: list[SavedDoor]  # In the order of their ids.
 
     @model_validator(mode="after")
     def _references_hold(self) -> "SavedMap":

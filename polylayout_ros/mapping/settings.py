@@ -10,6 +10,7 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.mapping.tracking.keyframes import KeyframeSettings
 from polylayout_ros.perception.settings import NetworkSettings
+from polylayout_ros.rooms.settings import RoomSettings
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.sources.documents import read_yaml
 from polylayout_ros.sources.settings import SourceSettings
@@ -36,6 +37,7 @@ class Settings(SettingsGroup):
     source: SourceSettings = Field(default_factory=SourceSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     keyframes: KeyframeSettings = Field(default_factory=KeyframeSettings)
+    rooms: RoomSettings = Field(default_factory=RoomSettings)
     solver: SolverSettings = Field(default_factory=SolverSettings)
     grid: GridSettings = Field(default_factory=GridSettings)
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ class MappedRoom(ObservedRoom):
     frozen: bool = False
 
 
+class KnownDoor(NamedTuple):
+    """Where a door was last found."""
+
+    storey: int
+    rooms: tuple[str, str | None]
+    middle: Array  # (2,)
+
+
 @dataclass(eq=False)
 class MapState:
     history: PoseHistory = field(default_factory=PoseHistory)
@@ -39,6 +48,7 @@ class MapState:
     scale: float = 1.0
     # The latest from near each pose of the history, by that pose's number, oldest first. They outlive the keyframes.
     floor_scans: dict[int, PlacedScan] = field(default_factory=dict)
+    doors: tuple[KnownDoor, ...] = ()  # Every door that there has been. Its id is its place here, counted from 1.
 
     def copy(self) -> "MapState":
         """A draft to change. Keyframes and rooms are immutable, and so are shared."""

@@ -20,13 +20,14 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.mapping.migrations import MIGRATIONS
 from polylayout_ros.mapping.schema import (
     FORMAT,
+    SavedDoor,
     SavedFloorScan,
     SavedKeyframe,
     SavedMap,
     SavedRoom,
     SavedWallEvidence,
 )
-from polylayout_ros.mapping.state import MappedRoom, MapState
+from polylayout_ros.mapping.state import KnownDoor, MappedRoom, MapState
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import PoseHistory
 from polylayout_ros.mapping.tracking.trajectory import Trajectory
@@ -102,6 +103,7 @@ def _saved_map(state: MapState) -> SavedMap:
         world_from_plan=state.world_from_plan,
         scale=state.scale,
         floor_scans={number: _saved_floor_scan(scan) for number, scan in state.floor_scans.items()},
+        doors=[SavedDoor(**door._asdict()) for door in state.doors],
     )
 
 
@@ -124,6 +126,7 @@ def _state(saved: SavedMap) -> MapState:
         saved.world_from_plan,
         saved.scale,
         {number: _floor_scan(scan) for number, scan in saved.floor_scans.items()},
+        tuple(KnownDoor(door.storey, door.rooms, door.middle) for door in saved.doors),
     )
     # Format 1 let in evidence that is not finite, which would fail every solve near it.
     state.forget({number for number, keyframe in state.keyframes.items() if not keyframe.evidence.is_finite})
@@ -196,11 +199,14 @@ def _saved_room(room: MappedRoom) -> SavedRoom:
         label=room.label,
         name=room.name,
         frozen=room.frozen,
+        slanted=prism.slanted,
+        partitions=room.partitions,
     )
 
 
 def _room(saved: SavedRoom) -> MappedRoom:
-    prism, walls = Prism(saved.room_from_plan, saved.outline, saved.floor_z, saved.ceiling_z), saved.wall_evidence
+    prism = Prism(saved.room_from_plan, saved.outline, saved.floor_z, saved.ceiling_z, saved.slanted)
+    walls = saved.wall_evidence
     return MappedRoom(
         SolvedRoom(prism, saved.wall_sigma, saved.information),
         WallEvidence(
@@ -220,4 +226,5 @@ def _room(saved: SavedRoom) -> MappedRoom:
         label=saved.label,
         name=saved.name,
         frozen=saved.frozen,
+        partitions=saved.partitions,
     )

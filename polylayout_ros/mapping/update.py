@@ -8,16 +8,17 @@ import shapely
 
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.mapping.association import replace_rooms, retire_keyframes
+from polylayout_ros.mapping.floor_scans import planar_floor_scan
 from polylayout_ros.mapping.selection import select_active, unsolved_groups
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MappedRoom, MapState
-from polylayout_ros.rooms.doorways import past_doorways
 from polylayout_ros.rooms.heights import check_floor, guess_ceilings, guess_floor
 from polylayout_ros.rooms.initialisation import initial_rooms, room_frames
 from polylayout_ros.rooms.labels import RoomLabels, shown_label
 from polylayout_ros.rooms.overlaps import without_overlaps
 from polylayout_ros.rooms.scatter import with_scatter
-from polylayout_ros.rooms.segmentation import segment
+from polylayout_ros.rooms.segments import find_partitions, with_slanted_walls
+from polylayout_ros.rooms.spaces import Spaces
 from polylayout_ros.rooms.top_view import top_views
 from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
 from polylayout_ros.solver.orientation import common_yaw, view_yaws
@@ -63,17 +64,19 @@ def update_rooms(
     shapely.prepare(taken)
     scans = [view.scan(floor_z, z).outside(taken) for view, z in zip(views, ceilings, strict=True)]
 
-    # 4. The scans' columns are sorted into rooms, and a first polygon is carved for each.
-    scans = past_doorways(scans)
+    # 4. The scans and the floor scans show the walls. The spaces between those are rooms, each with a first polygon.
+    placed = filter(None, map(state.floor_scans.get, numbers))
+    floor_scans = [planar_floor_scan(scan, mounts.value, floor_z).outside(taken) for scan in placed]
     labels = RoomLabels.of([state.keyframes[number].label for number in numbers], scans, regions)
-    found = segment(scans, common_yaw(yaws, yaw_weights), labels)
+    found = Spaces.find(scans, floor_scans, common_yaw(yaws, yaw_weights), labels, earlier, settings.rooms)
     frames = room_frames(found, yaws, yaw_weights, floor_z, ceilings, settled, settings.solver)
-    starts = initial_rooms(frames, scans, found, taken, earlier, settings.solver)
+    starts = initial_rooms(frames, found, taken, earlier, settings.solver.start, settings.rooms)
 
-    # 5. PolyLayout's joint optimisation refines them all together.
+    # 5. PolyLayout's joint optimisation refines them all together. Walls at other angles then replace their steps.
     context = replace(context, floor_is_known=known_floor is not None, settled=settled, mounts=mounts)
     room_observations = [start.observations(observations) for start in starts]
     solved, mounts = solve([start.prism for start in starts], room_observations, settings.solver, context)
+    solved = [room.reshaped(with_slanted_walls(room.prism, found, settings.rooms)) for room in solved]
     kept = without_overlaps(solved, settled) if settings.solver.separate_rooms else solved
 
     # 6. The views, from their refined poses, show how sure each wall is, what of it was seen, and its openings.
@@ -87,7 +90,8 @@ def update_rooms(
             evidence = collect_wall_evidence(room.prism, [views[v] for v in sorted({*start.columns, *inside})])
             room = with_scatter(room, [views[v] for v in start.columns])
             columns = {numbers[view]: own for view, own in start.columns.items()}
-            rooms.append(MappedRoom(room, evidence, storey, shown_label(start.label), columns=columns))
+            label, partitions = shown_label(start.label), find_partitions(room.prism, found, settings.rooms)
+            rooms.append(MappedRoom(room, evidence, storey, label, partitions=partitions, columns=columns))
 
     # 7. They take the place, ids and names of the old rooms.
     state.mounts = mounts.value

@@ -16,6 +16,7 @@ from polylayout_ros.panorama.networks.multiview import Geometry
 from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
 from polylayout_ros.panorama.poses.placement import place
 from polylayout_ros.rooms.carving import carve
+from polylayout_ros.rooms.settings import RoomSettings
 from polylayout_ros.solver.topology import simplify
 
 SLIVER = 0.3  # Square metres: a union of two rooms has such steps wherever they disagree a little.
@@ -32,7 +33,7 @@ def pairwise_layout(model: Model, columns: Columns, camera_height: float) -> tup
     for own in np.eye(len(arms), dtype=bool):
         used = own[:, None] & (entries == 0)
         if scans := planar_scans(cameras.positions, arms, marks.normals, marks.sigma, used, entries):
-            outlines += carve(scans, lambda points: np.zeros(points.shape[:-1], bool))[:1]
+            outlines += carve(scans, lambda points: np.zeros(points.shape[:-1]), RoomSettings())[:1]
     shapes = np.array([manhattan.to_polygon(outline) for outline in outlines], object)
     area = shapely.area(shapes)
     count, room = connected_components(

@@ -1,10 +1,10 @@
-"""A room's first polygon, carved from the top scan. Everything is in the room's frame.
+"""A room's first polygon, carved from its scans. Everything is in the room's frame.
 
 Peaks in the wall votes propose lines, and a minimum cut chooses the cells between them. Corners are then removed for as
 long as that lowers the energy, whose unit is a square metre of floor that is surely misplaced.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -17,14 +17,11 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Outline
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.rooms.raster import Raster
+from polylayout_ros.rooms.settings import RoomSettings
 
 CELL = 0.08
-DOUBT = 0.15  # Votes that it takes to be half sure.
 UNSEEN_GAIN = 0.02  # Per square metre: an unseen corner is more likely room than not.
-WALL_COST = 0.25  # Per metre of wall that nothing has seen.
-SEEN_WALL_COST = 0.02
-CORNER_COST = 0.2
-ELBOW_ROOM = 0.32
+SEEN_SHARE = 0.08  # What a wall that was seen costs, as a share of one that was not.
 OUTWARD = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 
 
@@ -34,6 +31,7 @@ class Energy:
 
     gain: Array  # (rows + 1, columns + 1) of taking in the cells below and left of each crossing.
     walls: Array  # (4, rows + 1, columns + 1) cost of a wall that faces each of OUTWARD, up to each crossing.
+    corner: float
 
     def of(self, ring: Array) -> float:
         """A ring whose offsets are line numbers."""
@@ -42,26 +40,26 @@ class Energy:
         facing_x, facing_y = np.where(y > y_before, 0, 2), np.where(x_after < x, 1, 3)
         walls = np.abs(self.walls[facing_x, y, x] - self.walls[facing_x, y_before, x]).sum()
         walls += np.abs(self.walls[facing_y, y, x_after] - self.walls[facing_y, y, x]).sum()
-        return float(walls + CORNER_COST * len(ring) - (self.gain[y, x] - self.gain[y_before, x]).sum())
+        return float(walls + self.corner * len(ring) - (self.gain[y, x] - self.gain[y_before, x]).sum())
 
 
-def carve(scans: list[PlanarScan], taken: Callable[[Array], Array], cameras: Sequence[Array] = ()) -> list[Outline]:
+def carve(scans: list[PlanarScan], floor: Callable[[Array], Array], settings: RoomSettings) -> list[Outline]:
     """The outlines that best explain the scans, largest first.
 
-    `taken` marks other rooms' points (..., 2). `cameras` (2,) are in this room, unless a wall has been seen there.
+    `floor` gives any other votes that points (..., 2) are in this room, and -1 where they are in another.
     """
     raster = Raster.around(scans, CELL)
     inside, outside = raster.total_votes(scans)
-    gain = (inside - outside + UNSEEN_GAIN * DOUBT) / (inside + outside + DOUBT)
-    x, y = raster.centres
-    for spot in {tuple(camera.round(1)) for camera in cameras}:
-        gain[(np.maximum(np.abs(x - spot[0]), np.abs(y - spot[1])) < ELBOW_ROOM) & (outside < DOUBT)] = 2
-    gain[taken(np.stack(np.broadcast_arrays(*raster.centres), axis=-1))] = -1
-    support = wall_support(scans, raster)
-    cost = CELL * (WALL_COST + (SEEN_WALL_COST - WALL_COST) * support)
+    known = floor(raster.points)
+    inside, doubt = np.maximum(inside, known), settings.doubt
+    gain = (inside - outside + UNSEEN_GAIN * doubt) / (inside + outside + doubt)
+    gain[known < 0] = -1
+    support = _wall_support(scans, raster, doubt)
+    cost = CELL * settings.unseen_wall_cost * (1 - (1 - SEEN_SHARE) * support)
     energy = Energy(
         cv2.integral(gain.astype(float) * CELL**2),
         np.stack([np.cumsum(cost[facing], axis=facing % 2) for facing in range(4)]),
+        settings.corner_cost * settings.unseen_wall_cost,
     )
     xs, ys = _lines(gain, support[0::2]), _lines(gain.T, support[1::2].transpose(0, 2, 1))
     pieces, count = ndimage.label(_minimum_cut(energy, xs, ys))
@@ -73,7 +71,7 @@ def carve(scans: list[PlanarScan], taken: Callable[[Array], Array], cameras: Seq
     return sorted(outlines, key=lambda outline: -manhattan.to_polygon(outline).area)
 
 
-def wall_support(scans: list[PlanarScan], raster: Raster) -> Array:
+def _wall_support(scans: list[PlanarScan], raster: Raster, doubt: float) -> Array:
     """(4, rows + 1, columns + 1), 0 to 1: is a wall with each facing seen on the line that leads to each crossing?"""
     density = np.zeros((4, raster.shape[0] + 1, raster.shape[1] + 1), np.float32)
     for scan in scans:
@@ -83,11 +81,8 @@ def wall_support(scans: list[PlanarScan], raster: Raster) -> Array:
             scan.weight * scan.ends_in_wall * scan.exposed * agreement.max(1).clip(0, 1) ** 2 * scan.wall_lengths / CELL
         )
         np.add.at(density, (facing, *raster.index(scan.ends + CELL / 2)), weight)
-    across, along = 1.0, 1.0  # Cells.
-    for facing in range(4):
-        sigma_x, sigma_y = (along, across) if facing % 2 else (across, along)
-        density[facing] = cv2.GaussianBlur(density[facing], (0, 0), sigmaX=sigma_x, sigmaY=sigma_y) * 2.5 * across
-    return density / (density + 2 * DOUBT)
+    density = np.array([cv2.GaussianBlur(own, (0, 0), 1) * 2.5 for own in density])
+    return density / (density + 2 * doubt)
 
 
 def _lines(gain: Array, support: Array) -> Array:

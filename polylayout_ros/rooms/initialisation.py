@@ -12,7 +12,8 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.rooms.carving import carve
 from polylayout_ros.rooms.planar_scan import PlanarScan
-from polylayout_ros.rooms.segmentation import NOBODY, Segmentation
+from polylayout_ros.rooms.settings import RoomSettings
+from polylayout_ros.rooms.spaces import Spaces
 from polylayout_ros.solver import sharing, starts
 from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.orientation import common_yaw
@@ -40,7 +41,7 @@ class InitialRoom:
 
 
 def room_frames(
-    found: Segmentation,
+    found: Spaces,
     yaws: Array,
     yaw_weights: Array,
     floor_z: float,
@@ -49,7 +50,7 @@ def room_frames(
     settings: SolverSettings,
 ) -> list[Prism]:
     """Each room's heading and heights, with no outline yet, from those of its views (V,)."""
-    shares = np.array([(found.columns == room).mean(1) for room in range(len(found.labels))])
+    shares = (found.columns == np.arange(len(found.labels))[:, None, None]).mean(2)
     weights = shares * yaw_weights
     values = [common_yaw(yaws, own) for own in weights] + [room.prism.yaw for room in settled]
     information = [*(weights.sum(1) / np.radians(1) ** 2), *(room.information[sharing.ORIENTATION] for room in settled)]
@@ -62,49 +63,41 @@ def room_frames(
 
 def initial_rooms(
     frames: list[Prism],
-    scans: list[PlanarScan],
-    found: Segmentation,
+    found: Spaces,
     settled: shapely.Geometry,
     earlier: Sequence[Prism],
-    settings: SolverSettings,
+    start: str,
+    settings: RoomSettings,
 ) -> list[InitialRoom]:
     """Outlines for the `room_frames`, clear of the `settled` rooms' floor. `earlier` is the last solution."""
     rooms = []
     for room, (frame, label) in enumerate(zip(frames, found.labels, strict=True)):
-        pieces = _outlines(frame, scans, found, room, settled, settings)
-        for prism, columns in zip(pieces, _divide(pieces, scans, found.columns == room), strict=True):
-            if columns:
-                rooms.append(InitialRoom(_warm_start(prism, earlier), label, columns))
+        if pieces := _outlines(frame, found, room, settled, start, settings):
+            parts = zip(pieces, _divide(pieces, found.scans, found.columns == room), strict=True)
+            rooms += [InitialRoom(_warm_start(prism, earlier), label, own) for prism, own in parts if own]
     return rooms
 
 
 def _outlines(
-    frame: Prism,
-    scans: list[PlanarScan],
-    found: Segmentation,
-    room: int,
-    settled: shapely.Geometry,
-    settings: SolverSettings,
+    frame: Prism, found: Spaces, room: int, settled: shapely.Geometry, start: str, settings: RoomSettings
 ) -> list[Prism]:
     """One for each separate part of the room that a camera has been in."""
-    own = [replace(scan, weight=scan.weight * mine) for scan, mine in zip(scans, found.columns == room, strict=True)]
-    own = [scan for scan in own if scan.weight.any()]
+    turn, scans = frame.room_from_plan[:2, :2], zip(found.scans, found.columns == room, strict=True)
+    own = [replace(scan, weight=scan.weight * mine) for scan, mine in scans if scan.weight[mine].any()]
     cameras = np.array([scan.origin for scan in own]).reshape(-1, 2)
-    cameras = cameras[(found.owner_at(cameras) == room) & ~shapely.contains_xy(settled, *cameras.T)]
+    cameras = cameras[(found.owner[found.cells_at(cameras)] == room) & ~shapely.contains_xy(settled, *cameras.T)]
     if not len(cameras):
         return []
-    turn = frame.room_from_plan[:2, :2]
-    if settings.start != "evidence":
-        outline = starts.FROM_CAMERAS[settings.start](cameras @ turn.T)
+    if start != "evidence":
+        outline = starts.FROM_CAMERAS[start](cameras @ turn.T)
         return [replace(frame, outline=outline, ceiling_z=max(frame.ceiling_z, frame.floor_z + starts.HULL_MARGIN))]
 
-    def taken(points: Array) -> Array:
+    def floor(points: Array) -> Array:
         points = points @ turn
-        return ~np.isin(found.owner_at(points), [room, NOBODY]) | shapely.contains_xy(settled, *points.T).T
+        return np.where(shapely.contains_xy(settled, *points.T).T, -1, found.floor_of(room, points))
 
-    own = [scan.turned(frame.yaw) for scan in own]
-    in_room = [scan.origin for scan in own if not np.any(scan.start)]
-    pieces = [replace(frame, outline=outline) for outline in carve(own, taken, in_room)]
+    outlines = carve([scan.turned(frame.yaw) for scan in own], floor, settings)
+    pieces = [replace(frame, outline=outline) for outline in outlines]
     visited = [piece for piece in pieces if shapely.contains_xy(piece.shape, *cameras.T).any()]
     return visited or pieces[: found.labels[room] is not None]
 

@@ -1,13 +1,14 @@
 """From solved rooms and their wall evidence to the Layout that users get."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Layout, NextView, Room, WallQuality, Window, outward_normals
+from polylayout_ros.geometry.layout import Door, Layout, NextView, Partition, Room, WallQuality, Window, outward_normals
 from polylayout_ros.rooms.openings import boxes_near, find_doors, find_windows
 from polylayout_ros.rooms.wall_evidence import SPACING, ObservedRoom
 
@@ -23,7 +24,7 @@ def build_layout(
 ) -> Layout:
     """Rooms, doors, windows and the next view. `paths` has the stretches (N, 3) that a robot drove, by storey."""
     cache = cache or Cache()
-    built, doors = {}, []
+    built, doors = {}, list[Door]()
     windows: list[Window] = []
     for storey in sorted({room.storey for room in rooms.values()}):
         here = {room_id: room for room_id, room in rooms.items() if room.storey == storey}
@@ -38,8 +39,10 @@ def build_layout(
             built[room_id] = cache(_room, room, spots, own_gaps, robot_radius)
             windows += cache(find_windows, room.wall_evidence, room_id)
         doors += found
+    doors = [replace(door, id=str(number)) for number, door in enumerate(doors, 1)]
     here = {room_id: room for room_id, room in rooms.items() if room.storey == current_storey}
-    return Layout(built, tuple(doors), tuple(windows), next_view=_next_view(here, robot_radius))
+    partitions = tuple(Partition(room_id, ends) for room_id, room in rooms.items() for ends in room.partitions)
+    return Layout(built, tuple(doors), tuple(windows), next_view=_next_view(here, robot_radius), partitions=partitions)
 
 
 def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float) -> Room:

@@ -5,7 +5,7 @@ wall's other face must agree, since pictures, screens and mirrors can look like 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -26,6 +26,8 @@ LONE_DOOR_SHARE = 0.8  # For an open door with no mapped room behind it.
 FEWEST_WITNESSES = 2
 PROOF_OF_LEAVING = 0.4  # Metres that the robot must get past a wall; less may be an error in the wall.
 BLIND_CORNER = 0.45
+UNMAPPED_FLOOR = 2.0  # Metres that may lie between two rooms, where the robot drove from one into the other.
+
 CLEARANCE = 0.15  # The robot's middle was at least this far from a jamb.
 
 
@@ -55,7 +57,7 @@ def find_doors(rooms: Mapping[str, ObservedRoom], paths: Sequence[Array], cache:
         near = boxes_near(low, high, room.solved.prism.shape, 2 * PROOF_OF_LEAVING)
         crossings.append(cache(_crossed, room.wall_evidence, room.solved.prism, steps[near]))
     crossed = np.concatenate(crossings)
-    likely = faces.doorway + faces.closed_door > DOOR_SHARE
+    faces, likely = _joined_by_path(faces, crossed), faces.doorway + faces.closed_door > DOOR_SHARE
     doors: list[Door] = []
     used = np.zeros(len(crossed), bool)
     # Crossed doors first: a door is found from each of its faces, and only the first counts.
@@ -63,7 +65,7 @@ def find_doors(rooms: Mapping[str, ObservedRoom], paths: Sequence[Array], cache:
         _runs(_to_corners(likely | crossed, faces), faces.wall), key=lambda run: (not crossed[run].any(), -len(run))
     ):
         driven = bool(crossed[run].any())
-        if used[run].mean() > 0.3 or not (driven or _convincing(faces, run)):
+        if used[run].mean() > 0.3 or (used & crossed)[run].any() or not (driven or _convincing(faces, run)):
             continue
         backed = run[faces.behind[run] >= 0]
         behind = faces.behind[backed] if 2 * len(backed) >= len(run) or crossed[backed].any() else backed[:0]
@@ -147,8 +149,8 @@ def _crossed(evidence: WallEvidence, room: Prism, steps: Array) -> Array:
 
 
 def _runs(marked: Array, wall: Array) -> list[Array]:
-    """The rows of each stretch of marked points on one wall. A gap of a point or two does not end a stretch."""
-    rows = np.flatnonzero(marked | ndimage.binary_closing(marked, np.ones(3)))
+    """The rows of each stretch of marked points on one wall. A gap of up to 0.3 m does not end a stretch."""
+    rows = np.flatnonzero(marked | ndimage.binary_closing(marked, np.ones(7)))
     return np.split(rows, np.flatnonzero((np.diff(rows) > 1) | (np.diff(wall[rows]) != 0)) + 1) if len(rows) else []
 
 
@@ -160,6 +162,17 @@ def _to_corners(marked: Array, faces: _Faces) -> Array:
         same_wall = faces.wall[beside] == faces.wall[run[0]]
         marked[run] = len(run) * SPACING < BLIND_CORNER and same_wall.sum() == 1 and marked[beside[same_wall]].all()
     return marked
+
+
+def _joined_by_path(faces: _Faces, crossed: Array) -> _Faces:
+    """A room may stop short of the door that the robot left it by. The wall that it crossed next is the other face."""
+    rows, behind = np.flatnonzero(crossed), faces.behind.copy()
+    if len(lone := rows[behind[rows] < 0]):
+        offset = faces.points[rows] - faces.points[lone, None]
+        opposite = (faces.outward[lone] @ faces.outward[rows].T < -0.5) & (faces.room[lone, None] != faces.room[rows])
+        distance = np.where(opposite, np.linalg.norm(offset, axis=2), np.inf)
+        behind[lone] = np.where(distance.min(1) < UNMAPPED_FLOOR, rows[distance.argmin(1)], -1)
+    return replace(faces, behind=behind)
 
 
 def _convincing(faces: _Faces, run: Array) -> bool:

@@ -30,6 +30,9 @@ def _cut(room: SolvedRoom, others: list[shapely.Polygon]) -> SolvedRoom | None:
     clashing = [other for other in others if other.intersects(shape)]
     if not clashing:
         return room if shape.area > SMALLEST_ROOM_M2 else None
+    if prism.slanted:
+        rest = shape.difference(shapely.union_all(clashing).buffer(THINNEST_WALL, join_style="mitre"))
+        return room.reshaped(prism.with_shape(manhattan.largest_piece(rest))) if rest.area > SMALLEST_ROOM_M2 else None
     rest = own = manhattan.to_polygon(prism.outline)
     for other in clashing:
         turned = shapely.transform(other, lambda points: points @ prism.room_from_plan[:2, :2].T)
@@ -45,8 +48,7 @@ def _cut(room: SolvedRoom, others: list[shapely.Polygon]) -> SolvedRoom | None:
         if neat.shape.is_valid and not any(map(neat.shape.intersects, clashing))
         else replace(prism, outline=outline)
     )
-    nearest = shapely.STRtree(shapely.linestrings(prism.walls)).nearest(shapely.points(cut.walls.mean(1)))
-    return replace(room, prism=cut, wall_sigma=room.wall_sigma[nearest])
+    return room.reshaped(cut)
 
 
 def _squared(part: shapely.Geometry) -> shapely.Geometry:

@@ -43,7 +43,7 @@ class PlanarScan:
         """(C,) how much wall each column covers."""
         return self.ranges * np.gradient(self.azimuth) / self.squareness.clip(0.25)
 
-    def at(self, share: float) -> Array:
+    def at(self, share: Array | float) -> Array:
         """The points (C, 2) that are a share of the way along each column."""
         return self.origin + share * self.ranges[:, None] * self.directions
 
@@ -66,9 +66,8 @@ class PlanarScan:
         column = np.rint(turn.clip(0, 1) * (len(self.azimuth) - 1)).astype(int)
         return column, self.weight[column] * (np.abs(turn - 0.5) <= 0.5), np.hypot(dx, dy)
 
-    def votes(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """How strongly points are seen to be inside the room, and just outside it; each 0 to 1."""
-        column, weight, distance = self.column_at(x, y)
+    def votes(self, column: Array, weight: Array, distance: Array) -> tuple[Array, Array]:
+        """From `column_at`: how strongly points are seen to be inside the room, and just outside it; each 0 to 1."""
         # Measured square to the wall, so that a grazing view vouches for as thick a band as any other.
         clearance = (self.ranges[column] - distance) * self.squareness.clip(0.5, 1)[column]
         side = (clearance / (0.03 + 0.5 * self.sigma[column])).clip(-1, 1)

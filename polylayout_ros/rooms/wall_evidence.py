@@ -5,7 +5,7 @@ misreadings move about. Shapes: P points along the walls, H heights.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
@@ -55,6 +55,7 @@ class ObservedRoom:
     storey: int = 0
     label: str | None = None  # From the room labels.
     name: str | None = None  # Given by the user; it wins.
+    partitions: Array = field(default_factory=lambda: np.zeros((0, 2, 2)))  # (N, 2, 2) their middle lines.
 
 
 def collect_wall_evidence(room: Prism, views: Sequence[TopView]) -> WallEvidence:

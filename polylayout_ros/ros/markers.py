@@ -7,7 +7,7 @@ import numpy as np
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from polylayout_ros.export.mesh import floor_triangles, wall_triangles
+from polylayout_ros.export.mesh import floor_triangles, partition_triangles, wall_triangles
 from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Layout
@@ -51,6 +51,7 @@ def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
 
     yield _triangles("floors", (*rgb, 0.35), [floor_triangles(room) + LIFT])
     yield _triangles("walls", (*rgb, 0.55), [triangles[index] for index in np.flatnonzero(seen)])
+    yield _triangles("partitions", (*rgb, 0.55), [partition_triangles(layout, room_id)])
     yield _triangles("guessed walls", GUESSED, [triangles[index] for index in np.flatnonzero(~seen)])
     yield _lines("edges", (*rgb, 1.0), [tops[seen], posts[seen | np.roll(seen, 1)]])
     yield _lines("guessed walls", GUESSED_EDGE, [_dashes(*ends) for ends in [*bases[~seen], *tops[~seen]]])

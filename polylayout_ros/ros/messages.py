@@ -15,7 +15,7 @@ from polylayout_ros.floorplan.laser import Laser
 from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.geometry.layout import Door, Layout, Obstacle, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, Obstacle, Partition, Room, WallQuality, Window
 from polylayout_ros.sources.stream import stamp_of
 
 
@@ -61,6 +61,7 @@ def layout_message(layout: Layout, header: Header, storey: int) -> msg.Layout:
         rooms=[_room(room_id, room) for room_id, room in layout.rooms.items()],
         doors=[_door(door, layout.rooms[door.rooms[0]].floor_z) for door in layout.doors],
         windows=[_window(window, layout.rooms[window.room].floor_z) for window in layout.windows],
+        partitions=[_partition(each, layout.rooms[each.room].floor_z) for each in layout.partitions],
         obstacles=[_obstacle(each, floors[each.storey]) for each in layout.obstacles],
         next_view=[planar_pose(view.x, view.y, layout.rooms[view.room].floor_z, view.yaw)] if view else [],
     )
@@ -117,6 +118,7 @@ def _wall(ends: Array, quality: WallQuality, floor_z: float) -> msg.Wall:
 
 def _door(door: Door, floor_z: float) -> msg.Door:
     return msg.Door(
+        id=door.id or "",
         rooms=[room_id or "" for room_id in door.rooms],
         ends=_ends(door.ends, floor_z),
         height=float(door.height),
@@ -127,6 +129,10 @@ def _door(door: Door, floor_z: float) -> msg.Door:
 
 def _window(window: Window, floor_z: float) -> msg.Window:
     return msg.Window(room=window.room, ends=_ends(window.ends, floor_z + window.sill), height=float(window.height))
+
+
+def _partition(partition: Partition, floor_z: float) -> msg.Partition:
+    return msg.Partition(room=partition.room, ends=_ends(partition.ends, floor_z), thickness=float(partition.thickness))
 
 
 def _obstacle(obstacle: Obstacle, floor_z: float) -> msg.Obstacle:

@@ -39,16 +39,17 @@ def find_contacts(rooms: Sequence[Prism], fixed: Sequence[Prism], device: torch.
     walls = [room.walls for room in everything]
     room = np.repeat(np.arange(len(walls)), [len(own) for own in walls])
     plane = np.concatenate([FIRST_WALL + np.arange(len(own)) for own in walls])
-    rings = [ring for prism in everything for ring in prism.outline]
+    rings = [ring for prism in rooms for ring in prism.outline]
     offset, outward = np.concatenate(rings), np.concatenate([manhattan.outward_signs(ring) for ring in rings])
 
     first, second, gap = facing_pairs(np.concatenate(walls[: len(rooms)]), np.concatenate(walls))
     keep = room[first] < room[second]
     pairs = np.stack([first, second], axis=1)[keep]
     moves = room[pairs] < len(rooms)
+    pairs *= moves  # A fixed wall has no offset.
     return Contacts(
-        torch.as_tensor(room[pairs] * moves, device=device),
-        torch.as_tensor(plane[pairs] * moves, device=device),
+        torch.as_tensor(room[pairs], device=device),
+        torch.as_tensor(plane[pairs], device=device),
         tensor(outward[pairs] * moves, device),
         tensor(gap[keep] + (outward[pairs] * moves * offset[pairs]).sum(1), device),
     )

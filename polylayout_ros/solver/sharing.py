@@ -1,9 +1,10 @@
 """Which rooms have an orientation, a floor or a ceiling in common (section 3.6 of the paper)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import shapely
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
@@ -21,6 +22,13 @@ class SolvedRoom:
     wall_sigma: Array  # (W,) metres.
     # (3,) what this room's own views have told the solver of each of SHARED: one over the variance.
     information: Array = field(default_factory=lambda: np.zeros(3))
+
+    def reshaped(self, prism: Prism) -> "SolvedRoom":
+        """Each new wall has the deviation of the old one that is nearest to it."""
+        if prism is self.prism:
+            return self
+        nearest = shapely.STRtree(shapely.linestrings(self.prism.walls)).nearest(shapely.points(prism.walls.mean(1)))
+        return replace(self, prism=prism, wall_sigma=self.wall_sigma[nearest])
 
 
 def shared_values(rooms: Sequence[Prism]) -> Array:

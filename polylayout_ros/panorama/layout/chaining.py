@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import connected_components
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.sightlines import NO_WALL, column_at, column_azimuths
+from polylayout_ros.panorama.layout.linkage import link
 from polylayout_ros.panorama.networks.mois import SAME_ROOM
 from polylayout_ros.panorama.walls import Chains, Lines, Marks
-from polylayout_ros.rooms.linkage import link
 
 SAME_WALL_IOU = 0.5
 FEWEST_COLUMNS, SURE = 5, 0.95  # A wall that fewer columns show must be this sure of itself.

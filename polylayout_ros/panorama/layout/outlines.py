@@ -15,6 +15,7 @@ from polylayout_ros.panorama.walls import Chains
 from polylayout_ros.rooms.carving import CELL, carve
 from polylayout_ros.rooms.overlaps import without_overlaps
 from polylayout_ros.rooms.planar_scan import PlanarScan
+from polylayout_ros.rooms.settings import RoomSettings
 from polylayout_ros.rooms.top_view import FARTHEST
 from polylayout_ros.solver.sharing import SolvedRoom
 from polylayout_ros.solver.topology import repair
@@ -95,7 +96,7 @@ def _carved(found: Reconstruction, own: Array, others: list[shapely.Polygon]) ->
     stretch = (offsets - (found.cameras.positions[:, None] / normals).real) / (arms / normals).real.clip(1e-3)
     arms = arms * np.where(np.abs(stretch - 1) < 0.4, stretch, 1)
     scans = planar_scans(found.cameras.positions, arms, normals, sigma, own, found.entries)
-    pieces = carve(scans, lambda points: shapely.contains_xy(taken, *points.T).T)
+    pieces = carve(scans, lambda points: -1.0 * shapely.contains_xy(taken, *points.T).T, RoomSettings())
     if not pieces:
         ends = [scan.ends[scan.weight > 0] for scan in scans]
         starts = [replace(scan, ranges=np.asarray(scan.start)).ends[scan.weight > 0] for scan in scans]
