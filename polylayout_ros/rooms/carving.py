@@ -51,7 +51,7 @@ def carve(scans: list[PlanarScan], floor: Callable[[Array], Array], settings: Ro
     raster = Raster.around(scans, CELL)
     inside, outside = raster.total_votes(scans)
     known = floor(raster.points)
-    inside, doubt = np.maximum(inside, known), settings.doubt
+    inside, doubt = np.maximum(inside, known), 1.5 * settings.doubt
     gain = (inside - outside + UNSEEN_GAIN * doubt) / (inside + outside + doubt)
     gain[known < 0] = -1
     support = _wall_support(scans, raster, doubt)

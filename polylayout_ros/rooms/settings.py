@@ -21,7 +21,7 @@ class RoomSettings(SettingsGroup):
     room_cost: float = Field(4.0, ge=0, le=100)
     """How much more the smallest needs, in metres of sure wall."""
 
-    unvisited_cost: float = Field(1.5, ge=0, le=100)
+    unvisited_cost: float = Field(3.0, ge=0, le=100)
     """How much more a space needs if no camera has been in it, in metres of sure wall."""
 
     junction_cost: float = Field(7.0, ge=0, le=100)
