@@ -30,8 +30,6 @@ from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.offline.recordings import map_recording
 from polylayout_ros.perception.evidence import BLOCKED
 from polylayout_ros.perception.perceiver import prepare
-from polylayout_ros.rooms.carving import CELL
-from polylayout_ros.rooms.raster import Raster
 from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.sources.recording import open_recording
 
@@ -62,11 +60,6 @@ def draw_walls(axes: Axes, walls: Array, **style: Any) -> None:
 def draw_truth(axes: Axes) -> None:
     for room in TRUTH.rooms.values():
         draw_walls(axes, room.walls, color="black", linewidth=0.5)
-
-
-def bounds(raster: Raster) -> tuple[float, float, float, float]:
-    (left, bottom), (rows, columns) = raster.corner, raster.shape
-    return left, left + columns * raster.cell, bottom, bottom + rows * raster.cell
 
 
 def draw_grid(axes: Axes, layout: Layout, grid: Grid) -> None:
@@ -102,28 +95,27 @@ def draw_perception(mapper: Mapper) -> None:
 
 
 def draw_rooms(steps: dict[str, Any]) -> None:
-    (scans, *_), found = steps["segment"]
+    (found, *_), _ = steps["room_frames"]
     ends, votes, owners, outlines = row_of(
-        "Where all scans end",
-        "Votes: inside (blue), just outside (red)",
+        "Where the registered scans end",
+        "For a wall (red), and against (blue)",
         "The room of each column",
         "Carved (orange), solved (blue), true (black)",
     )
+    scans, walls = found.scans, found.walls
     points, shown = np.array([scan.ends for scan in scans]), np.array([scan.weight > 0 for scan in scans])
     ends.scatter(*points[shown].T, s=1, color="black", alpha=0.3)
     ends.scatter(*np.array([scan.origin for scan in scans]).T, s=5, color=ORANGE)
-    raster = Raster.around(scans, CELL)
-    inside, outside = raster.total_votes(scans)
-    balance = (inside - outside) / (inside + outside + 0.15)
-    votes.imshow(balance, cmap="RdBu", vmin=-1.3, vmax=1.3, origin="lower", extent=bounds(raster))
+    x, y = (walls.raster.points @ found.map_from_plan).transpose(2, 0, 1)
+    votes.pcolormesh(x, y, walls.wall.max(0), cmap="bwr", vmin=-1.3, vmax=1.3, shading="gouraud")
     owners.scatter(*points[shown].T, s=2, c=found.columns[shown], cmap="tab10", vmin=0, vmax=9)
     (starts, *_), (solved, _) = steps["solve"]
     for start, room in zip(starts, solved, strict=True):
         draw_walls(outlines, start.walls, color=ORANGE, linewidth=2.2)
         draw_walls(outlines, room.prism.walls, color=BLUE, linewidth=1.2)
     draw_truth(outlines)
-    for axes in (ends, owners, outlines):
-        axes.set(xlim=votes.get_xlim(), ylim=votes.get_ylim())
+    for axes in (votes, owners, outlines):
+        axes.set(xlim=ends.get_xlim(), ylim=ends.get_ylim())
     save("rooms.png")
 
 
@@ -189,7 +181,7 @@ def main() -> None:
         step = getattr(update, name)
         return mock.patch.object(update, name, lambda *given: steps.setdefault(name, (given, step(*given)))[1])
 
-    with recorded("segment"), recorded("solve"):
+    with recorded("room_frames"), recorded("solve"):
         map_recording(open_recording(DRIVE / "bag", mapper.settings.source), mapper)
     draw_perception(mapper)
     draw_rooms(steps)

@@ -117,7 +117,8 @@ def perceived(truth, pose, reported=None, furniture=()):
     )
     view = [torch.tensor(a[None]).float() for a in (level_from_camera(reported), CAMERA.unit_intrinsics)]
     (scan,), (floor_scan,) = scan_prediction(prediction, *view), floor_scans(prediction, *view)
-    lines = segments(Prism.of(truth.rooms[room]).room_from_plan, pose)
+    prism = Prism.of(truth.rooms[room])
+    lines = segments(prism.room_from_plan if prism else np.eye(3), pose)
     return KeyframeEvidence(
         Evidence(CAMERA.unit_intrinsics, scan, lines, seen, maps(labels, points)), floor_scan, np.eye(4)
     )

@@ -75,7 +75,7 @@ def initial_rooms(
         if pieces := _outlines(frame, found, room, settled, start, settings):
             parts = zip(pieces, _divide(pieces, found.scans, found.columns == room), strict=True)
             rooms += [InitialRoom(_warm_start(prism, earlier), label, own) for prism, own in parts if own]
-    return rooms
+    return sorted(rooms, key=lambda room: min(room.columns))  # So that ids are in the order of the drive.
 
 
 def _outlines(
@@ -98,7 +98,7 @@ def _outlines(
 
     outlines = carve([scan.turned(frame.yaw) for scan in own], floor, settings)
     pieces = [replace(frame, outline=outline) for outline in outlines]
-    visited = [piece for piece in pieces if shapely.contains_xy(piece.shape, *cameras.T).any()]
+    visited = [piece for piece in pieces if piece.shape.dwithin(shapely.multipoints(cameras), settings.wall_tolerance)]
     return visited or pieces[: found.labels[room] is not None]
 
 

@@ -28,7 +28,7 @@ def test_layout_survives_a_round_trip(layout, tmp_path):
 
 def test_every_field_that_is_written_is_read():
     """It fails when a record gains a field that the reader does not know."""
-    for name in ("Layout", "Room", "Door", "Window", "Obstacle", "WallQuality"):
+    for name in ("Layout", "Room", "Door", "Window", "Partition", "Obstacle", "WallQuality"):
         entry = getattr(layout_json, f"_{name.removeprefix('Wall')}Entry")
         fields = {field.name for field in dataclasses.fields(getattr(layout_json, name))}
         assert fields - {"seen_cells", "seen_walls"} <= set(entry.model_fields)  # Those go into map.pgm.

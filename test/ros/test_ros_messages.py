@@ -15,7 +15,7 @@ from visualization_msgs.msg import Marker
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.grid import Grid
-from polylayout_ros.geometry.layout import Door, Layout, NextView, Obstacle, Room, WallQuality, Window
+from polylayout_ros.geometry.layout import Door, Layout, NextView, Obstacle, Partition, Room, WallQuality, Window
 from polylayout_ros.ros.markers import marker_array
 from polylayout_ros.ros.messages import grid_from, grid_message, layout_message, planar_pose, trajectory_from
 
@@ -27,6 +27,7 @@ HOUSE = replace(
     rooms={**two_rooms().rooms, "L": L_SHAPED},
     windows=(Window("a", np.array([[1, 0], [2, 0]]), 1, 1),),
     obstacles=(Obstacle(np.array([[1, 1], [2, 1], [2, 2]])),),
+    partitions=(Partition("a", np.array([[1, 2], [3, 2]]), 0.1),),
     next_view=NextView("a", 0, 1, 2, np.pi),
 )
 
@@ -60,6 +61,10 @@ def test_triangles_add_up_to_the_floors_and_to_the_walls_less_their_openings():
     assert area(markers, "walls") == pytest.approx(2 * (14 * 2.5 - 0.8 * 2) - 1 + 22 * 3)
 
 
+def test_a_partition_is_drawn_from_all_sides():
+    assert area(marker_array(HOUSE, HEADER).markers, "partitions") == pytest.approx(4.2 * HOUSE.rooms["a"].ceiling_z)
+
+
 def test_an_unseen_wall_is_drawn_apart_and_fainter():
     layout = Layout({"a": box_room(0, 0, 4, 3, quality=(UNSEEN, SEEN, SEEN, SEEN))})
     markers = marker_array(layout, HEADER).markers
@@ -69,13 +74,15 @@ def test_an_unseen_wall_is_drawn_apart_and_fainter():
 
 
 def test_the_layout_message_carries_rooms_and_the_door_graph():
-    outside = Door(("L", None), np.array([[0, 6], [0, 7]]), open=np.False_)
+    outside = Door(("L", None), np.array([[0, 6], [0, 7]]), open=np.False_, id="5")
     message = over_the_wire(layout_message(replace(HOUSE, doors=(*HOUSE.doors, outside)), HEADER, 0))
     room = message.rooms[2]
     assert (room.id, room.name, room.floor_z, room.ceiling_z) == ("L", "Küche", 0, 3)
     assert np.array_equal(points_of(room.outline.points)[:, :2], L_SHAPED.polygon)
     assert np.array_equal([points_of(wall.ends)[:, :2] for wall in room.walls], L_SHAPED.walls)
     assert [(*door.rooms, door.open) for door in message.doors] == [("a", "b", True), ("L", "", False)]
+    assert message.doors[1].id == "5"
+    assert points_of(message.partitions[0].ends).tolist() == [[1, 2, 0], [3, 2, 0]]
     assert points_of(message.windows[0].ends).tolist() == [[1, 0, 1], [2, 0, 1]]
     assert points_of(message.obstacles[0].outline.points).tolist() == [[1, 1, 0], [2, 1, 0], [2, 2, 0]]
     assert (message.next_view[0].position.y, message.next_view[0].orientation.z) == pytest.approx((2, 1))
