@@ -49,7 +49,10 @@ def retire_keyframes(state: MapState, numbers: list[int], settings: KeyframeSett
 
 
 def with_lasting_ids(state: MapState, doors: Sequence[Door]) -> tuple[Door, ...]:
-    """Each door takes the id of the one that was last there. The state learns of them."""
+    """Each door takes the id of the one that was last there and, if driven through, keeps its two rooms while they last.
+
+    The state learns of them.
+    """
     found = [KnownDoor(state.rooms[door.rooms[0]].storey, door.rooms, door.ends.mean(0)) for door in doors]
     known = list(state.doors)
     apart = cdist(_places(found), _places(known))
@@ -58,11 +61,15 @@ def with_lasting_ids(state: MapState, doors: Sequence[Door]) -> tuple[Door, ...]
             apart[row, column] = SAME_DOOR
     pairs = zip(*linear_sum_assignment(apart.clip(0, 2 * SAME_DOOR)), strict=True)
     places = {row: column for row, column in pairs if apart[row, column] <= SAME_DOOR}
-    for row, door in enumerate(found):
-        place = places.setdefault(row, len(known))
-        known[place : place + 1] = [door]
+    result = []
+    for row, door in enumerate(doors):
+        place, (near, far) = places.get(row, len(known)), door.rooms
+        if door.crossed and far is None and row in places and near in known[place].rooms:
+            far = next((room for room in known[place].rooms if room != near and room in state.rooms), None)
+        known[place : place + 1] = [found[row]._replace(rooms=(near, far))]
+        result.append(replace(door, id=str(place + 1), rooms=(near, far)))
     state.doors = tuple(known)
-    return tuple(replace(door, id=str(places[row] + 1)) for row, door in enumerate(doors))
+    return tuple(result)
 
 
 def _places(doors: Sequence[KnownDoor]) -> Array:

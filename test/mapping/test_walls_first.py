@@ -111,6 +111,8 @@ def test_a_door_keeps_its_id_as_the_room_beyond_is_mapped_and_in_a_saved_map():
     assert ids == {"1"}
 
     (door,) = mapper.layout.doors
+    lone = replace(door, rooms=(door.rooms[0], None))
+    assert with_lasting_ids(mapper.state, [lone])[0].rooms == door.rooms
     other = Door(("1", None), np.array([[1, -0.06], [1.8, -0.06]]))
     assert [each.id for each in with_lasting_ids(mapper.state, [other])] == ["2"]
     moved = replace(door, ends=door.ends + np.array([0, 2]))  # As by a loop closure.
