@@ -49,9 +49,9 @@ def retire_keyframes(state: MapState, numbers: list[int], settings: KeyframeSett
 
 
 def with_lasting_ids(state: MapState, doors: Sequence[Door]) -> tuple[Door, ...]:
-    """Each door takes the id of the one that was last there and, if driven through, keeps its two rooms while they last.
+    """Each door takes the id of the one that was last there, and the state learns of it.
 
-    The state learns of them.
+    One that was driven through keeps its two rooms for as long as they last.
     """
     found = [KnownDoor(state.rooms[door.rooms[0]].storey, door.rooms, door.ends.mean(0)) for door in doors]
     known = list(state.doors)
