@@ -18,7 +18,8 @@ WALL_SPACING = 0.05
 def true_furniture(truth: Layout, robot_height: float) -> shapely.Geometry:
     """What the robot does not fit under."""
     low = [each for each in truth.obstacles if each.heights is None or each.heights[0] < robot_height]
-    return shapely.union_all([shapely.Polygon(each.polygon).buffer(0) for each in low])
+    # A footprint with no width has only two distinct corners.
+    return shapely.union_all([shapely.Polygon(each.polygon).buffer(0) for each in low if len(each.polygon) > 2])
 
 
 def plan_scores(plan: Grid, truth: Layout, robot_radius: float, robot_height: float) -> Samples:

@@ -7,7 +7,7 @@ import pytest
 import shapely
 from floor_plans import box_room, two_rooms
 
-from polylayout_ros.evaluation.driving import plan_scores
+from polylayout_ros.evaluation.driving import plan_scores, true_furniture
 from polylayout_ros.evaluation.plans import room_scores
 from polylayout_ros.floorplan.raster import area_mask
 from polylayout_ros.floorplan.settings import GridSettings
@@ -58,3 +58,7 @@ def test_free_drops_and_drivable_glass_are_counted():
 def test_a_wall_across_a_corridor_is_false_only_if_it_is_called_seen(seen, count):
     found = replace(box_room(0, 0, 20, 2), quality=(WallQuality(0.05, seen),) * 4)
     assert room_scores(Layout({"1": found}), Layout({"a": box_room(0, 0, 60, 2)}))["false_seen_walls"] == [count]
+
+
+def test_a_footprint_with_no_width_is_no_furniture():
+    assert true_furniture(Layout(obstacles=(Obstacle(np.array([[0.0, 0.0], [1.0, 0.0]])),)), 1.0).is_empty
