@@ -8,7 +8,6 @@ USUAL_CEILING = 2.6  # For rooms whose ceiling no view shows.
 
 NARROWEST_DOOR, USUAL_DOOR = 0.55, 0.8
 WIDEST_DOOR = 1.2  # A wider gap that no view has seen as a door is open floor.
-NARROWEST_ARCHWAY, WIDEST_ARCHWAY = 1.0, 5.5
 NARROWEST_WINDOW = 0.4
 
 SMALLEST_ROOM_M2 = 0.5
