@@ -5,6 +5,7 @@ import textwrap
 import numpy as np
 import shapely
 
+from polylayout_ros.export.figures import ceiling_height, floor_area, overall_length
 from polylayout_ros.export.plan import Plan, PlanOpening, PlanRoom, dimensioned_walls
 from polylayout_ros.export.sheet import DOOR, GREY, INK, MM_PER_POINT, WINDOW, Sheet, View, text_width
 from polylayout_ros.geometry.arrays import Array
@@ -33,9 +34,10 @@ def _draw_label(sheet: Sheet, entry: PlanRoom, view: View) -> None:
     points = float(np.clip(min(length / max(text_width(entry.label, 1.1), 5 * MM_PER_POINT), depth / 1.5), 4.5, 10))
     names = textwrap.wrap(entry.label, max(8, round(length / text_width("n", points))), max_lines=3, placeholder="…")
     rows = [(name, points, INK, "bold") for name in names]
-    rows.append((f"{entry.room.shape.area:.1f} m²", 0.85 * points, INK, "normal"))
-    if depth > 22 and length > text_width("ceiling 2.50 m", 0.7 * points):
-        rows.append((f"ceiling {entry.room.ceiling_z - entry.room.floor_z:.2f} m", 0.7 * points, GREY, "normal"))
+    rows.append((f"{floor_area([entry.room]).text()} m²", 0.85 * points, INK, "normal"))
+    ceiling = [f"ceiling {ceiling_height(entry.room).text()} m"] + ([] if entry.room.ceiling_seen else ["(assumed)"])
+    if depth > 22 and length > text_width(ceiling[0], 0.7 * points):
+        rows += [(text, 0.7 * points, GREY, "normal") for text in ceiling]
     step = np.array([1, 0] if is_turned else [0, -1]) * 1.3 * points * MM_PER_POINT
     for index, (text, size, colour, weight) in enumerate(rows):
         at = centre + (index - (len(rows) - 1) / 2) * step
@@ -51,7 +53,7 @@ def _free_span(shape: shapely.Geometry, centre: Array, axis: Array) -> float:
 def _draw_width(sheet: Sheet, opening: PlanOpening, view: View) -> None:
     start, end, _, behind = view(opening.corners)
     width = np.linalg.norm(end - start)
-    text, angle = f"{width / view.mm_per_m:.2f}", _reading_angle(end - start)
+    text, angle = opening.width.text(), _reading_angle(end - start)
     at = (start + end) / 2 + 1.6 * (start - behind) / np.linalg.norm(start - behind)
     if text_width(text, 5.5) < width + 1 and sheet.has_space(at, text, 5.5, angle):
         sheet.text(at, text, 5.5, WINDOW if isinstance(opening.source, Window) else DOOR, angle)
@@ -60,11 +62,10 @@ def _draw_width(sheet: Sheet, opening: PlanOpening, view: View) -> None:
 def _wall_lengths(sheet: Sheet, entry: PlanRoom, view: View) -> list[Array]:
     inside = view.shape(entry.room.shape).buffer(-1.5)
     lines = []
-    for wall, is_measured in dimensioned_walls(entry):
-        text = f"{wall.length:.2f}" if is_measured else f"≈{wall.length:.1f}"
+    for wall, length in dimensioned_walls(entry):
         ends = view(wall.ends) + view.turn @ wall.inward * (4.4 if wall.openings else 2.6)
         if inside.contains(shapely.Point(ends.mean(axis=0))):
-            lines += _dimension(sheet, ends, text, 6.5 if view.mm_per_m > 6 else 5.5)
+            lines += _dimension(sheet, ends, length.text(), 6.5 if view.mm_per_m > 6 else 5.5)
     return lines
 
 
@@ -73,8 +74,10 @@ def _overall_size(sheet: Sheet, plan: Plan, view: View) -> list[Array]:
     (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
     gap = 7 + USUAL_WALL * view.mm_per_m
     lines = []
-    for ends in np.array([[[left, top + gap], [right, top + gap]], [[left - gap, bottom], [left - gap, top]]]):
-        lines += _dimension(sheet, ends, f"{np.linalg.norm(ends[1] - ends[0]) / view.mm_per_m:.2f} m", 8)
+    sides = np.array([[[left, top + gap], [right, top + gap]], [[left - gap, bottom], [left - gap, top]]])
+    for ends, direction in zip(sides, view.turn, strict=True):
+        length = overall_length([entry.room for entry in plan.rooms], direction)
+        lines += _dimension(sheet, ends, f"{length.text()} m", 8)
     return lines
 
 

@@ -8,6 +8,7 @@ import shapely
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.annotations import annotate
 from polylayout_ros.export.atomic import write_atomically
+from polylayout_ros.export.figures import floor_area, legend_note
 from polylayout_ros.export.plan import Plan, solid_faces, storey_plans
 from polylayout_ros.export.sheet import DOOR, GREY, GUESS, INK, PATH, WINDOW, Sheet, View, text_width
 from polylayout_ros.geometry.arrays import Array
@@ -48,7 +49,7 @@ def _sheet(layout: Layout) -> Sheet:
         _draw_building(sheet, plan, view)
         annotate(sheet, plan, view)
         _draw_title(sheet, plan, f"Storey {plan.storey}" if len(plans) > 1 else "Floor plan", width, base)
-        _draw_legend(sheet, plan, np.array([BORDER, base + 8]))
+        _draw_legend(sheet, plan, np.array([BORDER, base + 7.5]))
         _draw_scale(sheet, view, f"1:{scale} on {'A4' if max(width, height) == A4[0] else 'A3'}", width, base)
     return sheet
 
@@ -101,12 +102,14 @@ def _draw_opening(sheet: Sheet, corners: Array, source: Door | Window) -> None:
 
 
 def _draw_title(sheet: Sheet, plan: Plan, title: str, width: float, base: float) -> None:
-    area = shapely.union_all([entry.room.shape.buffer(0) for entry in plan.rooms]).area
-    rooms = f"{len(plan.rooms)} room{'s' * (len(plan.rooms) > 1)}"
-    summary = f"{rooms}, {area:.1f} m². Lengths in metres, between inner wall faces."
+    rooms = [entry.room for entry in plan.rooms]
+    count = f"{len(rooms)} room{'s' * (len(rooms) > 1)}"
+    summary = f"{count}, {floor_area(rooms).text()} m². Lengths in metres, between inner wall faces."
     sheet.lines([[(BORDER, base + FOOTER + 2), (width - BORDER, base + FOOTER + 2)]], INK, 0.6)
-    sheet.text((BORDER, base + 20.5), title, 13, ha="left", weight="bold")
-    sheet.text((BORDER, base + 14.5), summary, 7.5, GREY, ha="left")
+    sheet.text((BORDER, base + 21.5), title, 13, ha="left", weight="bold")
+    sheet.text((BORDER, base + 16), summary, 7.5, GREY, ha="left")
+    if note := legend_note(rooms):
+        sheet.text((BORDER, base + 11.7), note, 6.5, GREY, ha="left")
 
 
 def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:

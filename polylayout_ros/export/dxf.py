@@ -7,6 +7,7 @@ import shapely
 from ezdxf.enums import TextEntityAlignment
 from ezdxf.layouts.layout import Modelspace
 
+from polylayout_ros.export.figures import floor_area, legend_note
 from polylayout_ros.export.plan import Plan, dimensioned_walls, storey_plans
 from polylayout_ros.geometry.layout import Door, Layout
 
@@ -22,9 +23,11 @@ LAYERS = {
     "NAMES": 7,
     "DIMENSIONS": 8,
     "PATH": 191,
+    "LEGEND": 8,
 }
 TEXT_HEIGHT = 0.2
-# Lengths in metres to two decimals, with architects' ticks.
+MARK = "ca. "  # The usual CAD fonts have no ≈.
+# Lengths in metres, with architects' ticks.
 DIMENSION_STYLE = {"dimtxt": 0.12, "dimtsz": 0.04, "dimdec": 2, "dimzin": 0, "dimdsep": ord("."), "dimgap": 0.03}
 DIMENSION_STYLE |= {"dimexo": 0.03, "dimexe": 0.05, "dimtad": 1}
 
@@ -41,6 +44,7 @@ def dxf_bytes(layout: Layout) -> bytes:
             document.layers.add(prefix + name, color=colour)
         _add_building(document.modelspace(), plan, layers)
         _add_annotations(document.modelspace(), plan, layers)
+        _add_legend(document.modelspace(), plan, layers)
     if plans:
         left, bottom, right, top = shapely.total_bounds([room.shape for room in layout.rooms.values()])
         document.set_modelspace_vport(1.2 * max(right - left, top - bottom), ((left + right) / 2, (bottom + top) / 2))
@@ -65,18 +69,32 @@ def _add_building(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str
 def _add_annotations(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
     for entry in plan.rooms:
         x, y = entry.centre.tolist()
-        for rise, text in ((0.8, _literal(entry.label)), (-0.8, f"{entry.room.shape.area:.1f} m²")):
+        for rise, text in ((0.8, _literal(entry.label)), (-0.8, f"{floor_area([entry.room]).text(MARK)} m²")):
             line = space.add_text(text, height=TEXT_HEIGHT, dxfattribs=layers["NAMES"])
             line.set_placement((x, y + rise * TEXT_HEIGHT), align=TextEntityAlignment.MIDDLE_CENTER)
-        for wall, is_measured in dimensioned_walls(entry):
+        for wall, length in dimensioned_walls(entry):
             if wall.length > 0.5:
                 # Left to right, or the figure would be upside down.
                 is_forward = wall.direction @ [1, 0.01] > 0
                 start, end = (wall.ends if is_forward else wall.ends[::-1]).tolist()
-                offset, text = 0.25 if is_forward else -0.35, "<>" if is_measured else "ca. <>"
+                # A CAD program measures "<>" itself, so it is told how to round rather than given the figure.
                 space.add_aligned_dim(
-                    start, end, offset, text=text, dimstyle="PLAN", dxfattribs=layers["DIMENSIONS"]
+                    start,
+                    end,
+                    0.25 if is_forward else -0.35,
+                    text=f"{MARK * length.is_approximate}<>",
+                    dimstyle="PLAN",
+                    override={"dimdec": length.decimals},
+                    dxfattribs=layers["DIMENSIONS"],
                 ).render()
+
+
+def _add_legend(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
+    rooms = [entry.room for entry in plan.rooms]
+    if note := legend_note(rooms, MARK):
+        left, bottom, _, _ = shapely.total_bounds([room.shape for room in rooms])
+        line = space.add_text(note, height=DIMENSION_STYLE["dimtxt"], dxfattribs=layers["LEGEND"])
+        line.set_placement((left, bottom - 2 * TEXT_HEIGHT))
 
 
 def _literal(text: str) -> str:

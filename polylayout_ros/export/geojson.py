@@ -15,8 +15,9 @@ LOCAL_METRES = {"type": "name", "properties": {"name": 'LOCAL_CS["plan",UNIT["me
 def geojson_text(layout: Layout) -> str:
     features = []
     for room_id, room in layout.rooms.items():
-        heights = {"floor_z": room.floor_z, "ceiling_z": room.ceiling_z, "storey": room.storey}
-        features.append(_feature("room", room.shape, room=room_id, name=room.name, area=room.shape.area, **heights))
+        heights = {"floor_z": room.floor_z, "ceiling_z": room.ceiling_z, "ceiling_seen": room.ceiling_seen}
+        details: dict[str, Any] = {"name": room.name, "area": room.shape.area, **heights, "storey": room.storey}
+        features.append(_feature("room", room.shape, room=room_id, **details))
     for door in layout.doors:
         near, far = door.rooms
         details = {"door": door.id, "open": door.open, "height": door.height, "storey": layout.rooms[near].storey}

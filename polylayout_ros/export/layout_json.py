@@ -111,6 +111,7 @@ class _RoomEntry(_Entry):
     quality: list[_QualityEntry] = []
     seen_floor: Annotated[Any, AfterValidator(_geometry)] | None = None
     partial: bool = False
+    ceiling_seen: bool | None = None
 
     @model_validator(mode="after")
     def _is_a_room(self) -> "_RoomEntry":
@@ -132,6 +133,8 @@ class _RoomEntry(_Entry):
             "holes": tuple(_oriented(hole, counter_clockwise=False) for hole in self.holes or ()),
             "quality": tuple(wall.record() for wall in self.quality),
             "partial": self.partial or partial,
+            # A true layout's ceiling is known. An older file of a mapped one does not say, so it claims nothing.
+            "ceiling_seen": not self.quality if self.ceiling_seen is None else self.ceiling_seen,
         }
         return Room(**dict(self) | converted)
 

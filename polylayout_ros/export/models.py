@@ -20,25 +20,27 @@ GLTF_FROM_PLAN = rigid([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # glTF has y up.
 
 
 def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
-    """Each room's label, a key of COLOURS, and triangles (T, 3, 3). Ceilings would only hide the rest."""
+    """Each room's id, a key of COLOURS, and triangles (T, 3, 3). Ceilings would only hide the rest."""
     surfaces = []
     for room_id, room in layout.rooms.items():
-        surfaces.append((room_label(room_id, room), "floor", floor_triangles(room)))
-        surfaces.append((room_label(room_id, room), "walls", np.concatenate(wall_triangles(layout, room_id))))
-        surfaces.append((room_label(room_id, room), "partitions", partition_triangles(layout, room_id)))
+        surfaces.append((room_id, "floor", floor_triangles(room)))
+        surfaces.append((room_id, "walls", np.concatenate(wall_triangles(layout, room_id))))
+        surfaces.append((room_id, "partitions", partition_triangles(layout, room_id)))
     return [surface for surface in surfaces if len(surface[2])]
 
 
 def gltf_bytes(layout: Layout, binary: bool) -> bytes:
     scene = trimesh.Scene()
-    for label, part, triangles in room_surfaces(layout):
+    for room_id, part, triangles in room_surfaces(layout):
+        room = layout.rooms[room_id]
         # Vertices are float32, so the offset of a far origin, such as UTM's, goes in the node.
         corners = transform(GLTF_FROM_PLAN, triangles)
         offset = 1000 * np.round(corners[0, 0] / 1000)
         mesh = _mesh(corners - offset)
         material = PBRMaterial(part, baseColorFactor=COLOURS[part], metallicFactor=0.0, doubleSided=True)
         mesh.visual = TextureVisuals(material=material)
-        scene.add_geometry(mesh, geom_name=f"{label} {part}", transform=rigid(np.eye(3), offset))
+        mesh.metadata["ceiling_seen"] = room.ceiling_seen  # It goes into glTF's `extras`.
+        scene.add_geometry(mesh, geom_name=f"{room_label(room_id, room)} {part}", transform=rigid(np.eye(3), offset))
     return scene.export(file_type="glb") if binary else export_gltf(scene, embed_buffers=True)["model.gltf"]
 
 
@@ -49,7 +51,10 @@ def ply_bytes(layout: Layout) -> bytes:
         raise InputError("the layout is over 100 km from its origin, too far for PLY's 32-bit numbers; export .glb")
     colours = [np.tile(COLOURS[part], (3 * len(triangles), 1)) for _, part, triangles in surfaces]
     mesh.visual = trimesh.visual.ColorVisuals(mesh, vertex_colors=np.concatenate(colours))
-    return trimesh.exchange.ply.export_ply(mesh)
+    # The header is ASCII, hence the ids as JSON.
+    assumed = [room_id for room_id, room in layout.rooms.items() if not room.ceiling_seen]
+    comment = f"comment rooms whose ceiling is assumed: {json.dumps(assumed)}\n" if assumed else ""
+    return trimesh.exchange.ply.export_ply(mesh).replace(b"element vertex", f"{comment}element vertex".encode(), 1)
 
 
 def prediction_text(layout: Layout) -> str:
@@ -61,7 +66,11 @@ def prediction_text(layout: Layout) -> str:
         triangles = np.concatenate([floor[:, ::-1], ceiling, np.concatenate(wall_triangles(bare, room_id))[:, ::-1]])
         mesh = _mesh(transform(layout.world_from_plan, triangles))
         mesh.merge_vertices(digits_vertex=6)
-        rooms[room_id] = {"verts": mesh.vertices.tolist(), "faces": mesh.faces.tolist()}
+        rooms[room_id] = {
+            "verts": mesh.vertices.tolist(),
+            "faces": mesh.faces.tolist(),
+            "ceiling_seen": room.ceiling_seen,
+        }
     return json.dumps([rooms], ensure_ascii=False)
 
 

@@ -17,6 +17,7 @@ WALL_RGB, GUESS_RGB, DOOR_RGB, WINDOW_RGB = (40, 230, 90), (190, 190, 190), (255
 NEAR_M = 0.02
 SAMPLES = 96  # Along each edge, for the test of what is hidden.
 SUBPIXEL_BITS = 4
+TOP_EDGE = 1  # Of the four that join the corners of a wall's outline.
 
 
 def draw_overlay(image: Array, camera: Camera, plan_from_camera: Array, layout: Layout) -> Array:
@@ -49,19 +50,21 @@ def _storey_edges(layout: Layout, camera_z: float) -> tuple[list[Wall], Array, A
     """The walls of the storey that the camera is on, their edges (E, 2, 3) and the edges' colours (E, 3)."""
     rooms = layout.rooms.values()
     nearest = min(rooms, key=lambda room: max(room.floor_z - camera_z, camera_z - room.ceiling_z), default=None)
-    walls, outlines, colours = [], [], []
+    walls, outlines, colours = [], [], list[list[tuple[int, int, int]]]()
     for room_id, room in layout.rooms.items():
         if nearest is None or room.storey != nearest.storey:
             continue
         for index, wall in enumerate(room_walls(layout, room_id)):
             walls.append(wall)
             outlines += [wall.outline(), *map(wall.outline, wall.openings)]
-            colours.append(WALL_RGB if not room.quality or room.quality[index].is_seen else GUESS_RGB)
-            colours += [DOOR_RGB if isinstance(gap.source, Door) else WINDOW_RGB for gap in wall.openings]
+            colours.append([WALL_RGB if not room.quality or room.quality[index].is_seen else GUESS_RGB] * 4)
+            if not room.ceiling_seen:
+                colours[-1][TOP_EDGE] = GUESS_RGB
+            colours += [[DOOR_RGB if isinstance(gap.source, Door) else WINDOW_RGB] * 4 for gap in wall.openings]
     # Openings go last, so that they are drawn over the floor line.
-    order = np.argsort([colour in (DOOR_RGB, WINDOW_RGB) for colour in colours], kind="stable")
+    order = np.argsort([sides[0] in (DOOR_RGB, WINDOW_RGB) for sides in colours], kind="stable")
     edges = np.reshape(outlines, (-1, 4, 3))[order][:, [0, 1, 1, 2, 2, 3, 3, 0]].reshape(-1, 2, 3)
-    return walls, edges, np.repeat(np.reshape(colours, (-1, 3))[order], 4, axis=0)
+    return walls, edges, np.reshape(colours, (-1, 4, 3))[order].reshape(-1, 3)
 
 
 def _sample_in_view(edges: Array, camera: Camera) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from polylayout_ros.export.figures import Figure, opening_width, wall_length
 from polylayout_ros.export.mesh import Wall, room_walls
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
@@ -27,6 +28,7 @@ class PlanRoom:
 class PlanOpening:
     source: Door | Window
     corners: Array  # (4, 2) through the wall; the first two are on a room's face.
+    width: Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +61,9 @@ def solid_faces(wall: Wall) -> Array:
     return wall.rectangles(spans[(spans[:, 2] == wall.bottom) & (spans[:, 3] == wall.top)])[:, [0, 3], :2]
 
 
-def dimensioned_walls(entry: PlanRoom) -> list[tuple[Wall, bool]]:
-    """The walls whose length to give, and whether it was measured: that takes the two walls at its ends."""
-    rings = np.split(np.array(entry.seen), np.cumsum([len(ring) for ring in (entry.room.polygon, *entry.room.holes)]))
-    measured = np.concatenate([np.roll(ring, 1) & np.roll(ring, -1) for ring in rings]).tolist()
-    walls = list(zip(entry.walls, measured, strict=True))
+def dimensioned_walls(entry: PlanRoom) -> list[tuple[Wall, Figure]]:
+    """The walls whose length to give, and that length."""
+    walls = [(wall, wall_length(entry.room, index)) for index, wall in enumerate(entry.walls)]
     if len(walls) == 4 and abs(entry.room.shape.area - entry.walls[0].length * entry.walls[1].length) < 0.01:
         return [min(walls[at::2], key=lambda pair: len(pair[0].openings)) for at in (0, 1)]  # A rectangle needs two.
     return walls
@@ -107,7 +107,8 @@ def _plan_room(layout: Layout, room_id: str) -> PlanRoom:
 
 def _openings(rooms: list[PlanRoom]) -> list[PlanOpening]:
     faces: dict[Door | Window, list[tuple[Wall, float, float]]] = {}
-    for wall in (wall for entry in rooms for wall in entry.walls):
+    room_of = {wall: entry.room for entry in rooms for wall in entry.walls}
+    for wall in room_of:
         for gap in wall.openings:
             faces.setdefault(gap.source, []).append((wall, gap.start, gap.end))
     openings = []
@@ -117,7 +118,8 @@ def _openings(rooms: list[PlanRoom]) -> list[PlanOpening]:
         along, depth = np.dot(stretch, wall.direction), -np.dot(stretch, wall.inward).min()
         is_shared = any(face.inward @ wall.inward < 0 for face, _, _ in sides)
         depth = max(depth, 0.04) if is_shared else USUAL_WALL
-        openings.append(PlanOpening(source, _slab(wall, along.min(), along.max(), depth)))
+        width = opening_width(room_of[wall], source, float(np.ptp(along)))
+        openings.append(PlanOpening(source, _slab(wall, along.min(), along.max(), depth), width))
     return openings
 
 

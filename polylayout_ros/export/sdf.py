@@ -26,6 +26,7 @@ def sdf_text(layout: Layout) -> str:
         # Gazebo uses model names in topics and scopes, so the user's text goes in an element of its own.
         model = SubElement(world, "model", name=f"room_{index}")
         SubElement(model, "polylayout:name").text = room_label(room_id, room)
+        SubElement(model, "polylayout:ceiling_seen").text = str(room.ceiling_seen).lower()
         _add_values(model, static="true")
         link = SubElement(model, "link", name="structure")
         _add_floor(link, room)

@@ -9,7 +9,7 @@ import numpy as np
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.mesh import room_walls
 from polylayout_ros.export.models import COLOURS, room_surfaces
-from polylayout_ros.export.overlay import DOOR_RGB, WINDOW_RGB, write_image
+from polylayout_ros.export.overlay import DOOR_RGB, GUESS_RGB, TOP_EDGE, WINDOW_RGB, write_image
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.layout import Door, Layout
@@ -64,8 +64,10 @@ def _meshes(open3d: Any, layout: Layout) -> list[Any]:
 def _segments(layout: Layout, cameras: Sequence[tuple[Camera, Array]]) -> list[tuple[Array, tuple[int, int, int]]]:
     """Groups of segments (N, 2, 3), each with its colour."""
     groups = [(np.stack([path[:-1], path[1:]], axis=1) + np.array([0, 0, 0.02]), PATH_RGB) for path in layout.paths]
-    for wall in (wall for room_id in layout.rooms for wall in room_walls(layout, room_id)):
-        groups.append((wall.outline()[LOOP], EDGE_RGB))
+    for room, wall in ((room, wall) for key, room in layout.rooms.items() for wall in room_walls(layout, key)):
+        edges = wall.outline()[LOOP]
+        groups.append((np.delete(edges, TOP_EDGE, axis=0), EDGE_RGB))
+        groups.append((edges[[TOP_EDGE]], EDGE_RGB if room.ceiling_seen else GUESS_RGB))
         for gap in wall.openings:
             groups.append((wall.outline(gap)[LOOP], DOOR_RGB if isinstance(gap.source, Door) else WINDOW_RGB))
     for camera, plan_from_camera in cameras:

@@ -42,6 +42,7 @@ class Room:
     seen_floor: shapely.Geometry | None = None  # The part of the floor that was in view; None means all of it.
     partial: bool = False  # In a true layout: only partly visited, so not scored.
     seen_walls: Array | None = None  # (N, 2, 2) the stretches of wall that were measured. Not in layout.json.
+    ceiling_seen: bool = True  # If not, `ceiling_z` is assumed.
 
     @cached_property
     def shape(self) -> shapely.Polygon:

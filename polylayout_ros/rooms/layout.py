@@ -1,6 +1,6 @@
 """From solved rooms and their wall evidence to the Layout that users get."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ def build_layout(
     paths: Mapping[int, Sequence[Array]] | None = None,
     current_storey: int = 0,
     cache: Cache | None = None,
+    assumed_ceilings: Collection[str] = (),
 ) -> Layout:
     """Rooms, doors, windows and the next view. `paths` has the stretches (N, 3) that a robot drove, by storey."""
     cache = cache or Cache()
@@ -36,7 +37,7 @@ def build_layout(
             shape = room.solved.prism.shape
             spots = driven[boxes_near(driven, driven, shape, robot_radius)]
             own_gaps = gaps[boxes_near(gaps.min(1), gaps.max(1), shape, 4 * robot_radius)]
-            built[room_id] = cache(_room, room, spots, own_gaps, robot_radius)
+            built[room_id] = cache(_room, room, spots, own_gaps, robot_radius, room_id not in assumed_ceilings)
             windows += cache(find_windows, room.wall_evidence, room_id)
         doors += found
     doors = [replace(door, id=str(number)) for number, door in enumerate(doors, 1)]
@@ -45,7 +46,7 @@ def build_layout(
     return Layout(built, tuple(doors), tuple(windows), next_view=_next_view(here, robot_radius), partitions=partitions)
 
 
-def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float) -> Room:
+def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float, ceiling_seen: bool) -> Room:
     """`driven` (N, 2) is where the robot has been nearby, and `gaps` (D, 2, 2) the doors that it went through."""
     doorways = shapely.MultiLineString(list(gaps)).buffer(3 * robot_radius)
     spots = shapely.STRtree(shapely.points(driven[~shapely.contains_xy(doorways, *driven.T)]))
@@ -59,7 +60,17 @@ def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float) -
     )
     (shell, *holes), heights = prism.rings, (float(prism.floor_z), float(prism.ceiling_z))
     name, stretches = room.name or room.label, evidence.measured_stretches()
-    return Room(shell, *heights, tuple(holes), name, room.storey, quality, evidence.seen_floor, seen_walls=stretches)
+    return Room(
+        shell,
+        *heights,
+        tuple(holes),
+        name,
+        room.storey,
+        quality,
+        evidence.seen_floor,
+        seen_walls=stretches,
+        ceiling_seen=ceiling_seen,
+    )
 
 
 def _next_view(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> NextView | None:

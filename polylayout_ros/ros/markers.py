@@ -1,4 +1,4 @@
-"""A layout as RViz markers. Seen walls are solid; a guessed wall is a faint sheet on a dashed line."""
+"""A layout as RViz markers. Seen walls are solid; guessed walls and assumed ceilings have dashed edges."""
 
 import colorsys
 from collections.abc import Iterator
@@ -53,7 +53,9 @@ def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
     yield _triangles("walls", (*rgb, 0.55), [triangles[index] for index in np.flatnonzero(seen)])
     yield _triangles("partitions", (*rgb, 0.55), [partition_triangles(layout, room_id)])
     yield _triangles("guessed walls", GUESSED, [triangles[index] for index in np.flatnonzero(~seen)])
-    yield _lines("edges", (*rgb, 1.0), [tops[seen], posts[seen | np.roll(seen, 1)]])
+    yield _lines("edges", (*rgb, 1.0), [tops[seen & room.ceiling_seen], posts[seen | np.roll(seen, 1)]])
+    if not room.ceiling_seen:
+        yield _lines("assumed ceilings", GUESSED_EDGE, [_dashes(*ends) for ends in tops[seen]])
     yield _lines("guessed walls", GUESSED_EDGE, [_dashes(*ends) for ends in [*bases[~seen], *tops[~seen]]])
     yield _lines("contradicted walls", CONTRADICTED, [bases[contradicted] + LIFT])
 

@@ -101,6 +101,7 @@ def _room(room_id: str, room: Room) -> msg.Room:
         storey=int(room.storey),
         floor_z=float(room.floor_z),
         ceiling_z=float(room.ceiling_z),
+        ceiling_seen=bool(room.ceiling_seen),
         outline=_polygon(room.polygon, room.floor_z),
         holes=[_polygon(hole, room.floor_z) for hole in room.holes],
         walls=[_wall(ends, quality, room.floor_z) for ends, quality in zip(room.walls, qualities, strict=True)],

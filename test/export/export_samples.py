@@ -22,7 +22,9 @@ def flat():
     pillar = placed((8, 1), (8, 1.5), (8.5, 1.5), (8.5, 1))
     return Layout(
         rooms={
-            "1": Room(box, 0.0, 2.5, quality=quality, seen_floor=shapely.Polygon(box[:3]), partial=True),
+            "1": Room(
+                box, 0.0, 2.5, quality=quality, seen_floor=shapely.Polygon(box[:3]), partial=True, ceiling_seen=False
+            ),
             "2": Room(ell, 0.0, 2.8, holes=(pillar,), name=AWKWARD_NAME),
         },
         doors=(

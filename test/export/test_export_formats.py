@@ -53,8 +53,8 @@ def svg_texts(path):
 def test_svg_has_names_areas_and_dimensions_as_text(exported):
     texts = svg_texts(exported("plan.svg"))
     assert AWKWARD_NAME in " ".join(texts)
-    assert {"Room 1", "12.0 m²", "9.12 m", "5.00 m", "5.00", "0.80", "1.50", "map x", "1:40 on A4"} <= set(texts)
-    assert {"≈3.0", "Wall not seen", "Doorway", "Closed door", "Window", "Driven path"} <= set(texts)
+    assert {"Room 1", "≈12 m²", "≈9.1 m", "5.00 m", "5.00", "0.8", "1.50", "map x", "1:40 on A4"} <= set(texts)
+    assert {"≈3", "Wall not seen", "Doorway", "Closed door", "Window", "Driven path"} <= set(texts)
 
 
 def test_png_is_level_and_to_scale(exported):

@@ -73,6 +73,19 @@ def test_an_unseen_wall_is_drawn_apart_and_fainter():
     assert alphas["guessed walls"] < alphas["walls"] / 2
 
 
+@pytest.mark.parametrize("seen", [True, False])
+def test_an_assumed_ceiling_is_flagged_and_its_edges_are_dashed(seen):
+    layout = Layout({"a": box_room(0, 0, 4, 3, ceiling_seen=seen)})
+    assert over_the_wire(layout_message(layout, HEADER, 0)).rooms[0].ceiling_seen is seen
+    drawn = {}
+    for marker in marker_array(layout, HEADER).markers:
+        if marker.type == Marker.LINE_LIST:
+            lines = points_of(marker.points).reshape(-1, 2, 3)
+            on_top = lines[(lines[..., 2] == 2.5).all(axis=1)]
+            drawn[marker.ns] = np.linalg.norm(on_top[:, 1] - on_top[:, 0], axis=1).sum()
+    assert drawn == pytest.approx({"edges": 14} if seen else {"edges": 0, "assumed ceilings": 7}, abs=0.5)
+
+
 def test_the_layout_message_carries_rooms_and_the_door_graph():
     outside = Door(("L", None), np.array([[0, 6], [0, 7]]), open=np.False_, id="5")
     message = over_the_wire(layout_message(replace(HOUSE, doors=(*HOUSE.doors, outside)), HEADER, 0))
