@@ -17,7 +17,7 @@ from polylayout_ros.geometry.layout import Door, Room, Window, outward_normals
 MARK = "≈"
 UNSURE = 0.1  # Metres of deviation. What was not seen has at least this much, whatever the solver says.
 LENGTH_DECIMALS, AREA_DECIMALS = 2, 1  # Of an exact figure.
-# Metres. A layout has no deviations for these, so they are the usual errors on generated drives.
+# Metres. A layout has no deviations for these, so they are about the usual errors on generated drives.
 CEILING_SIGMA, ASSUMED_CEILING_SIGMA, DOOR_SIGMA, WINDOW_SIGMA = 0.02, 0.4, 0.08, 0.35
 LEAST_SHIFT = 0.1  # A figure that moves by less than this share of what a wall does is not bounded by it.
 IN_LINE = 0.05  # Metres. Any corner this near to a side of the bounding box may be the one that sets it.

@@ -13,7 +13,7 @@ from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
 from polylayout_ros.mapping.association import with_lasting_ids
 from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.perception.evidence import Scan
-from polylayout_ros.rooms.heights import assumed_ceilings, border_columns
+from polylayout_ros.rooms.heights import is_ceiling_seen
 from polylayout_ros.rooms.layout import build_layout
 
 
@@ -40,7 +40,7 @@ class LayoutBuilder:
             outlines = _indoors(outlines, [room.solved.prism.shape for room in state.rooms_on(storey).values()])
             obstacles += [replace(outline, storey=storey) for outline in outlines] if storey else outlines
         self._cache.evict_unused()
-        assumed = {room_id for storey in storeys for room_id in self._assumed_ceilings(state, storey)}
+        assumed = {room_id for room_id, room in state.rooms.items() if not self._has_seen_ceiling(state, room)}
         layout = build_layout(state.rooms, settings.robot_radius, paths, history.storey, self._cache, assumed)
         layout = replace(
             layout,
@@ -57,20 +57,16 @@ class LayoutBuilder:
         )
         return layout if state.scale == 1 else layout.scaled(state.scale)
 
-    def _assumed_ceilings(self, state: MapState, storey: int) -> set[str]:
-        rooms, borders = state.rooms_on(storey), {}
-        for room_id, room in rooms.items():
-            scans = (state.keyframes[number].evidence.scan for number in room.columns)
-            borders[room_id] = self._cache(_border_columns, room, *scans)
-        return assumed_ceilings({room_id: room.solved for room_id, room in rooms.items()}, borders)
+    def _has_seen_ceiling(self, state: MapState, room: MappedRoom) -> bool:
+        return self._cache(_is_ceiling_seen, room, *(state.keyframes[number].evidence.scan for number in room.columns))
 
 
 def layout_of(state: MapState, settings: GridSettings) -> Layout:
     return LayoutBuilder(settings).build(state)
 
 
-def _border_columns(room: MappedRoom, *scans: Scan) -> int:
-    return border_columns(scans, list(room.columns.values()))
+def _is_ceiling_seen(room: MappedRoom, *scans: Scan) -> bool:
+    return is_ceiling_seen(room.solved, scans, list(room.columns.values()))
 
 
 def _indoors(obstacles: Sequence[Obstacle], rooms: Sequence[shapely.Geometry]) -> tuple[Obstacle, ...]:

@@ -1,6 +1,6 @@
 """The heights of floor and ceiling: first guesses, and which ceilings are still a guess once solved."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,13 +10,12 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import LOWEST_CEILING, USUAL_CEILING
 from polylayout_ros.perception.evidence import CEILING_BORDER, COLUMNS, LOG_SCALE_SIGMA, Scan
 from polylayout_ros.rooms.top_view import TopView
-from polylayout_ros.solver.sharing import CEILING, HEIGHT_TOLERANCE, SolvedRoom
+from polylayout_ros.solver.sharing import CEILING, SURE_CEILING, SolvedRoom
 
 USUAL_CAMERA_HEIGHT = 1.4
 FEWEST_VIEWS, WORST_HEIGHT = 5, 2.5  # The network is seldom out by this factor, and hardly ever in most views.
 NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.
-# A ceiling is measured by so many columns of its border with the walls, and to this deviation in metres.
-FEWEST_BORDER_COLUMNS, MEASURED_SIGMA = COLUMNS // 4, 0.03
+FEWEST_BORDER_COLUMNS = COLUMNS // 4  # In all views together, of a ceiling that counts as seen.
 
 
 def median_heights(rooms: Sequence[Prism]) -> tuple[float, float]:
@@ -59,30 +58,15 @@ def guess_ceilings(views: Sequence[TopView], floor_z: float) -> Array:
     return np.array(guesses)
 
 
-def border_columns(scans: Sequence[Scan], columns: Sequence[Array]) -> int:
-    """How many of each scan's `columns` (C,) show where the wall meets the ceiling."""
-    return sum(int((scan.precision[CEILING_BORDER, own] > 0).sum()) for scan, own in zip(scans, columns, strict=True))
-
-
-def assumed_ceilings(rooms: Mapping[str, SolvedRoom], borders: Mapping[str, int]) -> set[str]:
-    """The ids of one storey's rooms whose ceiling was not seen, given the `border_columns` of each.
+def is_ceiling_seen(room: SolvedRoom, scans: Sequence[Scan], columns: Sequence[Array]) -> bool:
+    """Whether the room's own views measured it. `columns` (C,) are those of each scan that end in the room.
 
     The solver's information is not proof enough, since it also grows where a ceiling is only pushed out of view.
-    A glimpse of the border will do for a room that shares its ceiling with one that measured it.
     """
+    borders = sum((scan.precision[CEILING_BORDER, own] > 0).sum() for scan, own in zip(scans, columns, strict=True))
     # A ceiling at the solver's limit is held there, whatever the views say.
-    free = {
-        key: room for key, room in rooms.items() if room.prism.ceiling_z - room.prism.floor_z > LOWEST_CEILING + 0.01
-    }
-    measured = np.array(
-        [
-            room.prism.ceiling_z
-            for key, room in free.items()
-            if borders[key] >= FEWEST_BORDER_COLUMNS and room.information[CEILING] >= MEASURED_SIGMA**-2
-        ]
-    )
-    shared = {key for key, room in free.items() if (abs(measured - room.prism.ceiling_z) < HEIGHT_TOLERANCE).any()}
-    return {key for key in rooms if not (borders[key] and key in shared)}
+    is_free = room.prism.ceiling_z - room.prism.floor_z > LOWEST_CEILING + 0.01
+    return bool(is_free and borders >= FEWEST_BORDER_COLUMNS and room.information[CEILING] >= SURE_CEILING**-2)
 
 
 def _floors(views: Sequence[TopView]) -> Array:

@@ -14,6 +14,7 @@ SHARED = ORIENTATION, FLOOR, CEILING = range(3)
 YAW_TOLERANCE = np.radians(4)
 HEIGHT_TOLERANCE = 0.04
 AGREEING_SIGMAS = 2.0
+SURE_CEILING, UNSURE_CEILING = 0.03, 0.05  # Metres of deviation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,9 @@ def group(values: Array, information: Array, kind: int, sharing: str) -> tuple[A
         else:
             tolerance = HEIGHT_TOLERANCE + AGREEING_SIGMAS * np.sqrt(1 / weight + 1 / weights)
         agrees = (np.abs(error) < tolerance) | (sharing != "auto") | (kind == FLOOR)
+        if kind == CEILING and weight < UNSURE_CEILING**-2:
+            # It was only pushed out of view, or the top of a shelf was taken for it. Its deviation does not show that.
+            agrees |= weights >= SURE_CEILING**-2
         if agrees.any():
             groups[index] = best = np.argmin(np.where(agrees, np.abs(error), np.inf))
             weights[best] += weight

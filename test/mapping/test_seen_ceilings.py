@@ -1,17 +1,18 @@
-"""Which ceilings count as seen."""
+"""Which ceilings count as seen, and what becomes of the others."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from ideal_world import IdealMapper, box, spin
+from ideal_world import IdealMapper, box, camera_pose, evidence, spin
 
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.storage import decode_map, encode_map
-from polylayout_ros.rooms.heights import assumed_ceilings
-from polylayout_ros.solver.sharing import SolvedRoom
+from polylayout_ros.perception.evidence import COLUMNS
+from polylayout_ros.rooms.heights import is_ceiling_seen
+from polylayout_ros.solver.sharing import CEILING, SolvedRoom, group
 
 
 def solved(ceiling_z, sigma):
@@ -29,11 +30,16 @@ def test_a_ceiling_is_seen_unless_out_of_view_or_too_low_to_solve_and_a_saved_ma
         assert layout_of(reopened, mapper.settings.grid).rooms["1"].ceiling_seen is seen
 
 
-@pytest.mark.parametrize(("sigma", "borders"), [(0.01, 0), (0.01, 5), (0.1, 500)])
-def test_it_takes_both_a_border_in_view_and_a_sure_height(sigma, borders):
-    assert assumed_ceilings({"a": solved(2.5, sigma)}, {"a": borders}) == {"a"}
+@pytest.mark.parametrize(("sigma", "columns", "seen"), [(0.01, 40, True), (0.01, 5, False), (0.1, 40, False)])
+def test_it_takes_both_a_border_in_the_rooms_own_columns_and_a_sure_height(sigma, columns, seen):
+    scan = evidence(Layout({"a": box(0, 0, 4, 3)}), camera_pose(0.3, 1.5, 0)).scan
+    own = abs(np.arange(COLUMNS) - COLUMNS / 2) < columns / 2
+    assert is_ceiling_seen(solved(2.5, sigma), [scan], [own]) is seen
 
 
-def test_a_glimpse_will_do_only_for_a_ceiling_that_another_room_measured():
-    rooms = {"sure": solved(3, 0.01), "glimpsed": solved(3, 0.1), "unseen": solved(3, 0.1), "other": solved(2.5, 0.1)}
-    assert assumed_ceilings(rooms, {"sure": 200, "glimpsed": 3, "unseen": 0, "other": 3}) == {"unseen", "other"}
+@pytest.mark.parametrize(
+    ("sigmas", "heights"), [((0.01, 0.07), (3, 3)), ((0.01, 0.02), (3, 2.4)), ((0.07, 0.07), (3, 2.4))]
+)
+def test_an_unsure_ceiling_takes_the_height_of_a_sure_one(sigmas, heights):
+    _, shared = group(np.array([3, 2.4]), np.array(sigmas) ** -2, CEILING, "auto")
+    assert shared == pytest.approx(heights, abs=0.02)
