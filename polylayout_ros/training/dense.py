@@ -28,13 +28,15 @@ def predict(network: Network, batch: Batch, with_maps: bool = True) -> Predictio
 
 
 def _jittered(images: Tensor) -> Tensor:
-    """Random saturation, white balance and contrast, so that a tuned encoder never sees an image twice."""
+    """Random saturation, white balance, shading and contrast, so that a tuned encoder never sees an image twice."""
 
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:
         return low + (high - low) * torch.rand(len(images), 1, 1, channels, device=images.device)
 
     pixels = images.float()
     pixels = torch.lerp(pixels.mean(3, keepdim=True), pixels, uniform(0.4, 1.5)) * uniform(0.88, 1.12, 3)
+    shading = torch.randn(len(images), 1, 4, 5, device=images.device) * uniform(0, 0.25)
+    pixels = pixels * functional.interpolate(shading, images.shape[1:3], mode="bicubic").exp().permute(0, 2, 3, 1)
     return torch.lerp(pixels.mean((1, 2, 3), keepdim=True), pixels, uniform(0.75, 1.4)).clamp(0, 255)
 
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from polylayout_ros.errors import InputError
@@ -21,6 +21,7 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.network import PATCH, Network
 from polylayout_ros.perception.perceiver import half_precision, prepare
 from polylayout_ros.perception.settings import NetworkSettings
+from polylayout_ros.solver.packing import tensor
 from polylayout_ros.sources.scenes import TRUTH, open_scene
 from polylayout_ros.sources.settings import SourceSettings
 from polylayout_ros.training.labels import UNKNOWN, LabelImages, Labels, label_image, label_outdoors, room_of
@@ -37,6 +38,14 @@ class Batch(NamedTuple):
     intrinsics: Tensor  # (B, 4)
     labels: Labels
     tokens: Tensor | None
+
+    def mirrored(self) -> "Batch":
+        """The same views of the building's mirror image. Cached tokens cannot be mirrored."""
+        world, camera = (tensor(signs, self.images.device) for signs in ([[1], [-1], [1], [1]], [-1, 1, 1, 1]))
+        fx, fy, cx, cy = self.intrinsics.T
+        labels = Labels(*(label.flip(-1) for label in self.labels._replace(facing=-self.labels.facing)))
+        intrinsics = torch.stack([fx, fy, 1 - cx, cy], dim=1)
+        return Batch(self.images.flip(2), world * self.world_from_camera * camera, intrinsics, labels, None)
 
 
 @dataclass(frozen=True)
@@ -112,24 +121,22 @@ class Examples:
         self.images: list[tuple[Scene, int]] = []
         self.alike: dict[tuple[int, ...], list[tuple[Scene, int]]] = {}  # By the images' shape.
         self.rooms: list[tuple[Scene, Prism, list[int]]] = []
-        self.shapes: dict[Scene, tuple[int, ...]] = {}
+        self.tensors: dict[Scene, dict[str, Tensor]] = {}  # Memory-mapped.
         for scene in scenes:
-            with safe_open(scene.file, "pt") as file:
-                room, self.shapes[scene] = (
-                    file.get_tensor("room").numpy(),
-                    tuple(file.get_slice("images").get_shape()[1:]),
-                )
+            self.tensors[scene] = load_file(scene.file) | (load_file(scene.tokens) if scene.tokens else {})
+            room = self.tensors[scene]["room"].numpy()
             own = [(scene, index) for index in range(len(room))]
             self.images += own
-            self.alike.setdefault(self.shapes[scene], []).extend(own)
+            self.alike.setdefault(self._shape(scene), []).extend(own)
             for number, true_room in enumerate(read_layout(scene.folder / TRUTH).rooms.values()):
                 views, prism = np.flatnonzero(room == number).tolist(), Prism.of(true_room)
                 if prism and len(views) >= FEWEST_VIEWS and true_room.shape.area < LARGEST_ROOM_M2:
                     self.rooms.append((scene, prism, views))
 
     def draw_images(self, count: int, random: np.random.Generator) -> Batch:
-        pool = self.alike[self.shapes[self.images[random.integers(len(self.images))][0]]]
-        return self._read([pool[index] for index in random.integers(len(pool), size=count)])
+        pool = self.alike[self._shape(self.images[random.integers(len(self.images))][0])]
+        batch = self._read([pool[index] for index in random.integers(len(pool), size=count)])
+        return batch.mirrored() if batch.tokens is None and random.random() < 0.5 else batch
 
     def draw_rooms(self, count: int, random: np.random.Generator) -> Iterator[tuple[Prism, Batch]]:
         if not self.rooms:
@@ -139,13 +146,13 @@ class Examples:
             chosen = random.permutation(views)[:MOST_VIEWS]
             yield room, self._read([(scene, int(view)) for view in chosen])
 
+    def _shape(self, scene: Scene) -> tuple[int, ...]:
+        return self.tensors[scene]["images"].shape[1:]
+
     def _read(self, images: list[tuple[Scene, int]]) -> Batch:
-        columns: dict[str, list[Tensor]] = {}
-        for scene, index in images:
-            for path in filter(None, (scene.file, scene.tokens)):
-                with safe_open(path, "pt") as file:
-                    for name in file.keys():  # noqa: SIM118 (it is not a dict)
-                        columns.setdefault(name, []).append(file.get_slice(name)[index : index + 1])
-        read = {name: torch.cat(parts).to(self.device) for name, parts in columns.items()}
+        # All is gathered before any is sent, since sending waits for a GPU to finish the step before.
+        names = self.tensors[images[0][0]]
+        read = {name: torch.stack([self.tensors[scene][name][index] for scene, index in images]) for name in names}
+        read = {name: values.to(self.device) for name, values in read.items()}
         labels = Labels(*(read[name] for name in Labels._fields))
         return Batch(read["images"], read["world_from_camera"], read["intrinsics"], labels, read.get("tokens"))

@@ -52,7 +52,7 @@ def _run_stages(job: Job, rank: int) -> Path | None:
             out_of_time = bool(_mean_over_processes(torch.tensor(float(time.monotonic() > deadline))))
             if rank == 0 and (out_of_time or (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == stage.steps):
                 _write_checkpoint(job, task, optimisers, number, step + 1)
-                means = ", ".join(f"{name} {np.mean([row[name] for row in history]):.4f}" for name in history[0])
+                means = ", ".join(f"{name} {np.mean([row[name].item() for row in history]):.4f}" for name in history[0])
                 job.report(f"stage {number + 1}, step {step + 1} of {stage.steps}: {means}")
                 history = []
             if out_of_time:
@@ -60,7 +60,7 @@ def _run_stages(job: Job, rank: int) -> Path | None:
     return job.out / task.file_name
 
 
-def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step: int) -> dict[str, float]:
+def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step: int) -> dict[str, Tensor]:
     groups = [group for optimiser in optimisers.values() for group in optimiser.param_groups]
     parameters = [parameter for group in groups for parameter in group["params"]]
     gradients = torch.autograd.grad(torch.stack(list(losses.values())).sum(), parameters, materialize_grads=True)
@@ -75,7 +75,7 @@ def _step(optimisers: Optimisers, losses: dict[str, Tensor], stage: Stage, step:
         )
     for optimiser in optimisers.values():
         optimiser.step()
-    return {name: value.item() for name, value in losses.items()}
+    return {name: value.detach() for name, value in losses.items()}
 
 
 def _optimisers(task: Task, stage: Stage) -> Optimisers:
