@@ -15,3 +15,10 @@ def photo_scene(tmp_path_factory):
     plan = Layout({"study": box(0, 0, 5, 4, 2.6)})
     generate("scenes", folder, 1_000_003, SynthSettings(camera_height=1.5), plan, "cpu")
     return folder / "1000003"
+
+
+@pytest.fixture(scope="session")
+def demo_drive():
+    from demo_drive import DemoDrive
+
+    return DemoDrive()

@@ -127,7 +127,7 @@ def perceived(truth, pose, reported=None, furniture=()):
 def segments(room_from_world, pose):
     """Thirty short lines along the room's axes, here and there in front of the camera."""
     random = np.random.default_rng(0)
-    starts = random.uniform([-1.2, -1, 2.5], [1.2, 1, 4], (30, 3))
+    starts = random.uniform([-1.2, -1, 2.5], [1.2, 1, 4], (30, 3)) + 0.01 * np.sin(pose[:3, 3])
     ends = np.stack([starts, starts + 0.7 * np.tile(room_from_world @ pose[:3, :3], (10, 1))], axis=1)
     return (ends[..., :2] / ends[..., 2:]).astype(np.float32)
 

@@ -69,12 +69,15 @@ def command(
 
 def _summarise(run: "Run") -> None:
     from polylayout_ros.cli.summary import print_rooms
+    from polylayout_ros.export.mount_advice import describe_mount, mount_remedy
 
     layout = run.layout
     print_rooms(layout)
     for subject, note in run.notes.items():
         print(f"{subject.capitalize()}: {note}")
     for camera, error in layout.mounts.items():
-        print(f"Mount of {camera}: pitch {error.pitch_deg:+.2f}°, roll {error.roll_deg:+.2f}°, {error.height:+.3f} m")
+        print(f"Mount of {camera}: {describe_mount(error)}")
+        if remedy := mount_remedy(error):
+            print(f"  The map is corrected for this. To mend it at its source: {remedy}")
     for reason, count in run.drops.items():
         print(f"Dropped {count} ({reason}): {run.advice[reason]}")

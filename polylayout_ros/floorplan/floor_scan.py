@@ -7,7 +7,9 @@ import numpy as np
 
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.motion import exposed_pose
 from polylayout_ros.perception.evidence import BLOCKED, HEADROOMS, FloorScan
+from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses
 
 ENDING_SIGMA_RAD = 0.004  # Of the elevation at which the floor ends, where the network has no doubt.
 RANGE_NOISE = 0.02  # A share of the range, for the camera's height.
@@ -34,7 +36,7 @@ class FloorRanges(NamedTuple):
         across = np.cos(elevation)
         rays = np.stack([across * np.cos(scan.azimuth), across * np.sin(scan.azimuth), np.sin(elevation)], axis=-1)
         rays = rays @ (scan.level_from_camera @ plan_from_camera[:3, :3].T)
-        first, end, behind, lowest = np.arcsin(rays[..., 2].clip(-1, 1))
+        first, end, behind, lowest = np.arctan2(rays[..., 2], np.hypot(rays[..., 0], rays[..., 1]))
 
         def on_floor(elevation: Array) -> Array:
             return height / np.tan((-elevation).clip(1e-3, np.pi / 2))
@@ -54,6 +56,12 @@ class PlacedScan:
     floor_z: float | None  # None where it is that of the rooms.
     row: int  # Of the trajectory; -1 for a photograph.
     stamp: float | None
+    motion: Array  # See geometry.motion.
+
+    def corrected(self, mount: Array) -> tuple[FloorScan, Array]:
+        """The scan and plan_from_camera, with all the errors of a mount (6,) put right."""
+        pose = exposed_pose(self.plan_from_camera, self.motion, mount[DELAY])
+        return self.scan.refocused(np.exp(mount[LOG_FOCAL])), corrected_poses(pose[None], mount[None])[0]
 
     def moved(self, new_from_old: Array) -> "PlacedScan":
         return replace(self, plan_from_camera=new_from_old @ self.plan_from_camera)

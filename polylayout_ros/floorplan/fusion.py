@@ -19,15 +19,12 @@ from polylayout_ros.floorplan.votes import VOTE, cell_votes
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Obstacle
-from polylayout_ros.solver.mounts import corrected_poses
+from polylayout_ros.solver.mounts import HEIGHT, STEPS, rounded
 
 TILE = 96  # Cells.
 FREE_VOTES, OCCUPIED_VOTES = 0.05, 0.7
 SMALLEST_OBSTACLE = 2  # Cells; a smaller one is in the grid, but gets no outline.
 SUBCELLS = 4
-# The solver's mounts and floor are rounded to these, or each update would place every scan again.
-HEIGHT_STEP = 0.004
-MOUNT_STEPS = np.array([np.radians(0.1), np.radians(0.1), HEIGHT_STEP])
 
 TileIndex = tuple[int, int]
 
@@ -58,8 +55,9 @@ class FloorFuser:
         """
         settings, cache = self._settings, self._cache
         cache.evict_unused()
-        mount_of = [tuple(mount) for mount in (np.rint(mounts / MOUNT_STEPS) * MOUNT_STEPS).tolist()]
-        rooms_floor = None if floor_z is None else round(floor_z / HEIGHT_STEP) * HEIGHT_STEP
+        # The solver's mounts and floor are rounded, or each update would place every scan again.
+        mount_of = [tuple(mount) for mount in rounded(mounts).tolist()]
+        rooms_floor = None if floor_z is None else round(floor_z / STEPS[HEIGHT]) * STEPS[HEIGHT]
 
         pieces: dict[TileIndex, list[_Piece]] = defaultdict(list)
         for scan in scans:
@@ -74,8 +72,8 @@ class FloorFuser:
         return tuple(tile for tile, _ in fused if tile), tuple(outline for _, own in fused for outline in own)
 
     def _pieces(self, scan: PlacedScan, mount: tuple[float, ...], floor_z: float) -> dict[TileIndex, _Piece]:
-        pose = corrected_poses(scan.plan_from_camera[None], np.array([mount]))[0]
-        first, free, on_object = cell_votes(FloorRanges.of(scan.scan, pose, floor_z, self._settings), self._settings)
+        ranges = FloorRanges.of(*scan.corrected(np.array(mount)), floor_z, self._settings)
+        first, free, on_object = cell_votes(ranges, self._settings)
         low, high = first // TILE, (first + free.shape[::-1] - 1) // TILE
         pieces = {}
         for index in np.ndindex(*high - low + 1):

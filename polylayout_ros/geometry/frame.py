@@ -7,6 +7,7 @@ import shapely
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.motion import STILL
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Frame:
     floor_z: float | None = None  # The height of base_footprint.
     world_from_odom: Array | None = None  # (4, 4), where the chain passes through odom.
     base: str = ""  # The TF frame of `world_from_base`.
+    load_motion: Callable[[], Array] = STILL.copy  # See geometry.motion. TF keeps it for some seconds only.
 
     @property
     def world_from_robot(self) -> Array:

@@ -104,11 +104,15 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class MountError:
-    """How a camera really sits, less what TF says."""
+    """How a camera really is, against what TF, its stamps and its CameraInfo say."""
 
     pitch_deg: float  # Positive: it looks higher.
     roll_deg: float  # Positive: it is turned clockwise, seen from behind.
     height: float
+    yaw_deg: float = 0.0  # Positive: it looks further left.
+    delay: float = 0.0  # Seconds from an image's exposure to its stamp.
+    focal_scale: float = 1.0
+    sigma: dict[str, float] = field(default_factory=dict)  # The deviation of each of the above, by its name.
 
 
 @dataclass(frozen=True)

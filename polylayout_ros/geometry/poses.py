@@ -14,6 +14,7 @@ def rigid(rotation: ArrayLike, translation: ArrayLike = 0.0) -> Array:
 
 # A ROS body frame has x forward, y left and z up.
 BODY_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+OPENGL_FROM_OPTICAL = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
 def inverse(a_from_b: Array) -> Array:

@@ -8,14 +8,12 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.perception.evidence import AT_WALL, BLOCKED, HEADROOMS
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.rooms.top_view import FARTHEST, TRUSTED_SIGMA
-from polylayout_ros.solver.mounts import corrected_poses
 
 UNDER_TABLES = GridSettings(robot_height=HEADROOMS[0])
 
 
 def planar_floor_scan(scan: PlacedScan, mounts: Array, floor_z: float) -> PlanarScan:
-    pose = corrected_poses(scan.plan_from_camera[None], mounts[[scan.mount]])[0]
-    floor = FloorRanges.of(scan.scan, pose, floor_z, UNDER_TABLES)
+    floor = FloorRanges.of(*scan.corrected(mounts[scan.mount]), floor_z, UNDER_TABLES)
     ranges, sigma, ending = floor.far.clip(0, FARTHEST), floor.sigma[::2].clip(0, FARTHEST), floor.ending[::2]
     # Each column's wall runs along the chord between the ends of the columns to either side.
     ends = np.pad(ranges * np.exp(1j * floor.azimuth), 3, "edge")

@@ -1,7 +1,8 @@
 """From the map state to the Layout that users get."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import shapely
@@ -46,11 +47,7 @@ class LayoutBuilder:
             layout,
             doors=with_lasting_ids(state, layout.doors),
             paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
-            mounts={
-                sensor: MountError(float(np.degrees(pitch)), float(np.degrees(roll)), float(height))
-                for sensor, (pitch, roll, height) in zip(state.sensors, state.mounts, strict=True)
-                if sensor is not None
-            },
+            mounts={sensor: _mount_error(state, sensor) for sensor in state.sensors if sensor is not None},
             world_from_plan=state.world_from_plan,
             obstacles=tuple(obstacles),
             seen_cells=seen_cells,
@@ -67,6 +64,16 @@ def layout_of(state: MapState, settings: GridSettings) -> Layout:
 
 def _is_ceiling_seen(room: MappedRoom, *scans: Scan) -> bool:
     return is_ceiling_seen(room.solved, scans, list(room.columns.values()))
+
+
+def _mount_error(state: MapState, sensor: str) -> MountError:
+    index, units = state.sensors.index(sensor), np.array([180 / np.pi, 180 / np.pi, 1, 180 / np.pi, 1, 1])
+    pitch, roll, height, yaw, delay, log_focal = (state.mounts[index] * units).tolist()
+    known_delay = float(state.setups[sensor][-1]) if sensor in state.setups else 0.0
+    sigma = dict(
+        zip((field.name for field in fields(MountError)), (state.mount_sigmas[index] * units).tolist(), strict=False)
+    )
+    return MountError(pitch, roll, height, yaw, known_delay + delay, math.exp(log_focal), sigma)
 
 
 def _indoors(obstacles: Sequence[Obstacle], rooms: Sequence[shapely.Geometry]) -> tuple[Obstacle, ...]:

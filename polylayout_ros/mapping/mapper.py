@@ -17,6 +17,8 @@ from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.calibration.calibrator import note_setup
+from polylayout_ros.mapping.checks.monitor import LeftOut, Monitor
 from polylayout_ros.mapping.layout import LayoutBuilder
 from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.relocalisation import Relocaliser
@@ -27,9 +29,9 @@ from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.loop_closure import LoopCloser
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW
 from polylayout_ros.mapping.update import update_unsolved
-from polylayout_ros.perception.evidence import KeyframeEvidence
+from polylayout_ros.mapping.views import View, add_view
+from polylayout_ros.perception.evidence import FloorScan, KeyframeEvidence
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
-from polylayout_ros.solver.mounts import corrected_poses
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Unusable
 
@@ -57,6 +59,9 @@ class Stats:
     lag_seconds: float = 0.0  # From the arrival of its oldest keyframe to its end.
     drops: Counter[str] = field(default_factory=Counter)  # Frames, by reason.
     advice: dict[str, str] = field(default_factory=dict)  # The latest cause and cure, by reason.
+    agreement: tuple[float | None, ...] = None, None  # The share of compared wall that agrees: lately, and in all.
+    left_out: tuple[LeftOut, ...] = ()
+    hops: int = 0  # See LoopCloser.
 
 
 class Mapper:
@@ -116,6 +121,7 @@ class Mapper:
             raise InputError(ADVICE[self.mode])
         if self.mode is Mode.MAPPING:
             self._close_loops()
+            self._check(self._monitor.calibrate)
             if self.regions != self._solved_regions:
                 self._solved_regions = self.regions
                 self.state.unsolved.update(self.state.keyframes)
@@ -141,6 +147,7 @@ class Mapper:
                 for event in events:
                     self._record(event, results.get(event.frame) if event.frame else None)
                 self._tell_intake(len(events))
+            self._check(self._monitor.review)
             if results and self.mode is not Mode.MAPPING:
                 self._relocalise()
 
@@ -152,7 +159,9 @@ class Mapper:
         """Move the past onto SLAM's optimised poses (N, 4, 4), each with its own stamp (N,) in seconds."""
         self.perceive()
         self._close_loops()
-        self._note_rows(self._loops.follow_path(self._growing, stamps, world_from_base))
+        if moved := self._loops.follow_path(self._growing, stamps, world_from_base):
+            self._note_rows(moved)
+            self._monitor.forget_views()
         self._tell_intake()
 
     def rename(self, room_id: str, name: str) -> None:
@@ -180,6 +189,7 @@ class Mapper:
             raise InputError(ADVICE[self.mode])
         with self._draft() as state:
             state.history.new_storey()
+        self._monitor.forget_views()
         if self.mode is Mode.RELOCALISING:
             self._enter(Mode.RELOCALISING)  # What came before the lift can no longer be checked.
             self._tell_intake()
@@ -232,46 +242,71 @@ class Mapper:
 
     def _enter(self, mode: Mode) -> None:
         self.mode, self._relocaliser, self._loops = mode, Relocaliser(self.state), LoopCloser()
+        self._monitor, self._edits, self._sensors_seen = Monitor(self.settings, self._growing), 0, set[str]()
 
     def _record(self, event: Event, result: KeyframeEvidence | InputError | None) -> None:
         if self.mode is Mode.LOST and event.new_from_old is not None:
             self._enter(Mode.RELOCALISING)  # The localiser has given up the frame that did not fit.
         state = self._growing
-        rows = len(state.history.trajectory.rows)
+        rows, storey, jumped = len(state.history.trajectory.rows), state.history.storey, event.new_from_old is not None
         try:
-            if event.new_from_old is not None:
-                self._loops.note_jump(state, event.new_from_old)
+            if event.new_from_old is not None and self._monitor.note_jump(event.new_from_old, state):
+                self._note_rows(self._loops.note_jump(state, event.new_from_old))
             if event.stamp is not None:
-                state.history.track(event.stamp, event.world_from_base, jumped=event.new_from_old is not None)
+                state.history.track(event.stamp, event.world_from_base, jumped, self._monitor.trusts_path)
+            if state.history.storey != storey:
+                self._monitor.forget_views()
             if event.frame is not None and result is not None:
-                self._add_view(state, event.frame, result, event.revisits)
+                self._add_view(state, event.frame, *Keyframe.of(event.frame, event.motion, result), event.revisits)
         except Unusable as problem:
             self._intake.drop(problem)
         self._note_rows(len(state.history.trajectory.rows) - rows)
 
     def _add_view(
-        self, state: MapState, frame: Frame, result: KeyframeEvidence | InputError, revisits: int | None
+        self, state: MapState, frame: Frame, keyframe: Keyframe, floor_scan: FloorScan, revisits: int | None
     ) -> None:
-        history, (keyframe, floor_scan) = state.history, Keyframe.of(frame, result)
-        # The pose that was to be revisited may since have been deleted, or left with a drive that joined the map.
-        if revisits is None or not history.holds(revisits, frame.world_from_camera, self.settings.keyframes.travel):
-            number = history.add_pose(frame.world_from_camera, frame.stamp is not None)
-            state.add(number, keyframe)
-        else:
-            number, self._is_stale = revisits, True
-        row = NO_ROW if frame.stamp is None else len(history.trajectory.rows) - 1
-        floor_z = (
-            frame.floor_z
-            if self.settings.floor_z is None
-            else state.known_floor((), history.storey, self.settings.floor_z)
-        )
+        history, given_z = state.history, self.settings.floor_z
+        floor_z = frame.floor_z if given_z is None else state.known_floor((), history.storey, given_z)
+        row = NO_ROW if frame.stamp is None else history.trajectory.pin()
         pose, mount = frame.world_from_camera @ keyframe.camera_from_upright, state.mount_of(keyframe.sensor)
-        state.set_floor_scan(number, PlacedScan(floor_scan, pose, mount, floor_z, row, frame.stamp))
+        placed = PlacedScan(floor_scan, pose, mount, floor_z, row, frame.stamp, keyframe.motion)
+        view = View(keyframe, frame.world_from_camera, placed, revisits)
+        if frame.stamp is None:
+            add_view(state, view, self.settings.keyframes.travel)
+        else:
+            self._note_setup(frame)
+            if not self._monitor.offer(view, state):
+                return
+        self._is_stale = True
         if floor_z is None:
             floor_z = self.state.rooms_floor(history.storey)
         if self.on_floor_scan and floor_z is not None:
-            pose = corrected_poses(pose[None], state.mounts[[mount]])[0]
-            self.on_floor_scan(frame, FloorRanges.of(floor_scan, pose, floor_z, self.settings.grid))
+            ranges = FloorRanges.of(*placed.corrected(state.mounts[mount]), floor_z, self.settings.grid)
+            self.on_floor_scan(frame, ranges)
+
+    def _note_setup(self, frame: Frame) -> None:
+        """A user who has put the URDF right since the map was saved must not get the correction on top."""
+        if frame.sensor not in self._sensors_seen:
+            self._sensors_seen.add(frame.sensor)
+            for state in (self.state, self._growing):
+                note_setup(state, frame, self.settings.source.camera_delay)
+
+    def _check(self, step: Callable[[MapState], None]) -> None:
+        """Run a step of the monitor, which may change the mounts or take views back."""
+        monitor, mounts = self._monitor, self._growing.mounts
+        step(self._growing)
+        self._note_rows(monitor.edits > self._edits or not np.array_equal(mounts, self._growing.mounts))
+        if monitor.edits > self._edits:
+            self._edits = monitor.edits
+            self.layout = self._builder.build(self.state)  # Now, or a solve that fails would leave the wrong one.
+            self._tell_intake()
+        agreement = monitor.recent_agreement.share, monitor.agreement.share
+        self._stats = replace(
+            self._stats,
+            hops=self._loops.hops,
+            agreement=agreement,
+            left_out=(*monitor.past_faults, *monitor.faults.values()),
+        )
 
     def _relocalise(self) -> None:
         self._close_loops()
@@ -285,7 +320,7 @@ class Mapper:
         self._tell_intake()
 
     def _close_loops(self) -> None:
-        if moved := self._loops.close(self._growing, self.settings.floor_z):
+        if self._monitor.trusts_path and (moved := self._loops.close(self._growing, self.settings.floor_z)):
             self._note_rows(moved)
             self._tell_intake()
 
@@ -305,8 +340,8 @@ class Mapper:
 
     def _tell_intake(self, events_done: int = 0) -> None:
         state = self._growing
-        stamps = {number: scan.stamp for number, scan in state.floor_scans.items()}
-        self._intake.acknowledge(events_done, Coverage.of(state.history, stamps))
+        held = [view.placed for view in self._monitor.held]
+        self._intake.acknowledge(events_done, Coverage.of(state.history, state.floor_scans, held))
         self._stats = replace(self._stats, keyframes=len(self.state.keyframes))
 
     def _unverified(self) -> list[MapState]:

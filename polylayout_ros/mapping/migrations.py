@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from polylayout_ros.mapping.older_floor_scans import format_2_scan
-from polylayout_ros.mapping.schema import H
+from polylayout_ros.mapping.schema import H, T
 from polylayout_ros.perception.evidence import AT_OBJECT, Evidence, Scan
+from polylayout_ros.solver.mounts import USUAL_ERROR
 
 Document = dict[str, Any]
 
@@ -75,5 +76,17 @@ def _from_format_3(document: Document) -> Document:
     return document | {"doors": []}
 
 
+def _from_format_4(document: Document) -> Document:
+    for entry in (*document["keyframes"].values(), *document["floor_scans"].values()):
+        entry["motion"] = np.zeros((T, 6), np.float32)
+    mounts = np.pad(document["mounts"], ((0, 0), (0, 3)))
+    return document | {"mounts": mounts, "mount_sigmas": np.tile(USUAL_ERROR, (len(mounts), 1)), "setups": {}}
+
+
 # By format: the step that turns its document into one of the next format.
-MIGRATIONS: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}
+MIGRATIONS: dict[int, Callable[[Document], Document]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: _from_format_3,
+    4: _from_format_4,
+}

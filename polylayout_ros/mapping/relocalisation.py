@@ -3,6 +3,7 @@
 Scans are compared with scans rather than with rooms, since the network repeats its errors from one viewpoint.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.rooms.heights import median_heights
 from polylayout_ros.rooms.planar_scan import PlanarScan
+from polylayout_ros.rooms.top_view import TopView
 
 SAME_SPOT = 1.5  # Metres between two cameras.
 SAME_WALL, MOST_SIGMA = 0.1, 0.2  # Metres between two ends: the first, and the deviation up to the second.
@@ -41,22 +43,40 @@ class Relocaliser:
         while drive.unsolved:  # Those that are new, or that a loop closure has moved.
             number = drive.unsolved.pop()
             self._votes[number] = self._vote(saved, number)
-        compared, agreed = sum(self._votes.values(), np.zeros((2, 2, 2)))
-        # The least eigenvalue is that of the direction in which the fit is worst, or least seen.
-        if np.linalg.eigvalsh(agreed - FIT_SHARE * compared)[0] > MARGIN:
-            return True
-        return False if np.linalg.eigvalsh(agreed - MISFIT_SHARE * compared)[0] < -MARGIN else None
+        return _verdict(self._votes[number] for number in drive.keyframes)
 
     def _vote(self, saved: MapState, number: int) -> Array:
-        storey, history = self.drive.storey_of(number), saved.history
-        distance = np.linalg.norm(history.poses[:, :2, 3] - self.drive.history.poses[number, :2, 3], axis=1)
-        near = saved.keyframes.keys() & np.flatnonzero((distance < SAME_SPOT) & (history.storeys == storey)).tolist()
+        storey = self.drive.storey_of(number)
+        near = _keyframes_near(saved, self.drive.history.poses[number], storey)
         if not near or not (rooms := saved.rooms_on(storey)):
             return np.zeros((2, 2, 2))
         heights = median_heights([room.solved.prism for room in rooms.values()])
         missing = list(near - self._saved_scans.keys())
         self._saved_scans |= zip(missing, (view.scan(*heights) for view in saved.top_views(missing)), strict=True)
         return _compare(self.drive.top_views([number])[0].scan(*heights), [self._saved_scans[n] for n in near])
+
+
+def fit_to_map(views: Sequence[TopView], state: MapState, heights: tuple[float, float]) -> bool | None:
+    """As Relocaliser.fits, for a few views on the current storey, with the heights of its floor and ceiling."""
+    near = [_keyframes_near(state, view.plan_from_camera, state.history.storey) for view in views]
+    numbers = list(set().union(*near))
+    scans = dict(zip(numbers, (view.scan(*heights) for view in state.top_views(numbers)), strict=True))
+    return _verdict(
+        _compare(view.scan(*heights), [scans[n] for n in own]) for view, own in zip(views, near, strict=True)
+    )
+
+
+def _keyframes_near(state: MapState, plan_from_camera: Array, storey: int) -> set[int]:
+    distance = np.linalg.norm(state.history.poses[:, :2, 3] - plan_from_camera[:2, 3], axis=1)
+    return state.keyframes.keys() & np.flatnonzero((distance < SAME_SPOT) & (state.history.storeys == storey)).tolist()
+
+
+def _verdict(votes: Iterable[Array]) -> bool | None:
+    compared, agreed = sum(votes, np.zeros((2, 2, 2)))
+    # The least eigenvalue is that of the direction in which the fit is worst, or least seen.
+    if np.linalg.eigvalsh(agreed - FIT_SHARE * compared)[0] > MARGIN:
+        return True
+    return False if np.linalg.eigvalsh(agreed - MISFIT_SHARE * compared)[0] < -MARGIN else None
 
 
 def _compare(scan: PlanarScan, others: list[PlanarScan]) -> Array:

@@ -2,7 +2,7 @@
 
 Any change here is a new format: raise FORMAT, and add a step in migrations.py. Lengths are metres in the plan frame.
 Shapes: N rows of the trajectory, K poses, C columns of a scan and F of a floor scan, H headrooms, W walls,
-P points along them, M sensors.
+P points along them, M sensors, T delays.
 """
 
 from typing import Annotated
@@ -12,8 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from polylayout_ros.geometry.arrays import Array
 
-FORMAT = 4
-C, F, H = 64, 128, 5
+FORMAT = 5
+C, F, H, T = 64, 128, 5, 21
 
 
 def shaped(*shape: int | None) -> AfterValidator:
@@ -47,6 +47,7 @@ class SavedKeyframe(Entry):
     label: str | None
     sensor: str | None
     floor_z: float | None
+    motion: Annotated[Array, shaped(T, 6)]
 
 
 class SavedWallEvidence(Entry):
@@ -78,6 +79,7 @@ class SavedFloorScan(Entry):
     floor_z: float | None
     row: int
     stamp: float | None
+    motion: Annotated[Array, shaped(T, 6)]
 
 
 class SavedRoom(Entry):
@@ -104,7 +106,7 @@ class SavedDoor(Entry):
 
 
 class SavedMap(Entry):
-    trajectory: Annotated[Array, shaped(None, 7)]  # Stamp, x, y, z, yaw, storey, and whether joined to the row before.
+    trajectory: Annotated[Array, shaped(None, 7)]  # Stamp, x, y, z, yaw, storey or -1, and if joined to the last row.
     storey: int
     storey_heights: list[float]
     poses: Annotated[Array, shaped(None, 4, 4)]  # (K, 4, 4) plan_from_camera.
@@ -115,7 +117,9 @@ class SavedMap(Entry):
     rooms: dict[str, SavedRoom]
     rooms_made: int
     sensors: list[str | None]
-    mounts: Annotated[Array, shaped(None, 3)]  # (M, 3) pitch, roll, height.
+    mounts: Annotated[Array, shaped(None, 6)]  # (M, 6) pitch, roll, height, yaw, delay, and the focal scale's log.
+    mount_sigmas: Annotated[Array, shaped(None, 6)]
+    setups: dict[str, Annotated[Array, shaped(14)]]  # By sensor: base_from_camera (3, 4), focal length, known delay.
     world_from_plan: Annotated[Array, shaped(4, 4)]
     scale: float = Field(gt=0)
     floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first.
@@ -129,7 +133,7 @@ class SavedMap(Entry):
             and self.floor_scans.keys() <= set(range(len(self.poses)))
             and len(self.poses) == len(self.pose_rows) == len(self.pose_storeys)
             and {keyframe.sensor for keyframe in self.keyframes.values()} <= set(self.sensors)
-            and len(self.sensors) == len(self.mounts)
+            and len(self.sensors) == len(self.mounts) == len(self.mount_sigmas)
         ):
             raise ValueError("its rooms, keyframes, poses and sensors do not match")
         return self

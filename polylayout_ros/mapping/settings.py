@@ -32,7 +32,7 @@ class Settings(SettingsGroup):
     """For a photo set with no metric scale: how high most of the ceiling is above the floor, in metres."""
 
     estimate_mount: bool = True
-    """Estimate a constant error in the pitch, roll and height of a robot's camera."""
+    """Correct constant errors in the delay, yaw, pitch, roll, height and focal length of a robot's camera."""
 
     source: SourceSettings = Field(default_factory=SourceSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)

@@ -9,15 +9,17 @@ import numpy as np
 
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
 from polylayout_ros.rooms.top_view import TopView, top_views
 from polylayout_ros.rooms.wall_evidence import ObservedRoom
-from polylayout_ros.solver.mounts import Mounts
+from polylayout_ros.solver.mounts import SOLVED, USUAL_ERROR, Mounts
 from polylayout_ros.solver.observation import Observation
 
-MOUNT_SIGMA = np.array([np.radians(2), np.radians(2), 0.005])
-KEYFRAME_MOUNT_SIGMA = np.array([np.radians(0.3), np.radians(0.3), 0.03])  # What one keyframe says of the mount.
+# What one keyframe says of the solver's part of a mount.
+KEYFRAME_MOUNT_SIGMA = np.array([np.radians(0.3), np.radians(0.3), 0.03, np.radians(0.5)])
+NOTABLE = np.array([np.radians(0.5), np.radians(0.5), 0.015, np.radians(0.5), 0.02, 0.015])  # A change of a mount.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,7 +44,9 @@ class MapState:
     unsolved: set[int] = field(default_factory=set)  # Keyframes that are new, or have moved, since the last solve.
     rooms_made: int = 0  # Ids are never used twice.
     sensors: list[str | None] = field(default_factory=list)
-    mounts: Array = field(default_factory=lambda: np.zeros((0, 3)))  # One for each of `sensors`; see State.mounts.
+    mounts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # One for each of `sensors`; see solver.mounts.
+    mount_sigmas: Array = field(default_factory=lambda: np.zeros((0, 6)))
+    setups: dict[str, Array] = field(default_factory=dict)  # By sensor: what its mount is the error of; see note_setup.
     # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))
     scale: float = 1.0
@@ -59,6 +63,7 @@ class MapState:
             rooms=dict(self.rooms),
             unsolved=set(self.unsolved),
             sensors=list(self.sensors),
+            setups=dict(self.setups),
             floor_scans=dict(self.floor_scans),
         )
 
@@ -69,6 +74,8 @@ class MapState:
             history,
             sensors=list(self.sensors),
             mounts=self.mounts,
+            mount_sigmas=self.mount_sigmas,
+            setups=dict(self.setups),
             world_from_plan=self.world_from_plan,
             scale=self.scale,
         )
@@ -91,8 +98,21 @@ class MapState:
     def mount_of(self, sensor: str | None) -> int:
         if sensor not in self.sensors:
             self.sensors.append(sensor)
-            self.mounts = np.concatenate([self.mounts, np.zeros((1, 3))])
+            self.mounts = np.concatenate([self.mounts, np.zeros((1, 6))])
+            self.mount_sigmas = np.concatenate([self.mount_sigmas, [USUAL_ERROR]])
         return self.sensors.index(sensor)
+
+    def set_mounts(self, mounts: Array, sigmas: Array) -> bool:
+        """Returns whether any has changed so much that all that camera's keyframes must be solved again."""
+        change = np.abs(mounts - self.mounts)
+        changed = {sensor for sensor, own in zip(self.sensors, change, strict=True) if (own > NOTABLE).any()}
+        self.unsolved.update(number for number, keyframe in self.keyframes.items() if keyframe.sensor in changed)
+        self.mounts, self.mount_sigmas = mounts, sigmas
+        return bool(changed)
+
+    def clear_mount(self, sensor: str) -> None:
+        own = np.array([[each == sensor] for each in self.sensors])
+        self.mounts, self.mount_sigmas = np.where(own, 0, self.mounts), np.where(own, USUAL_ERROR, self.mount_sigmas)
 
     def set_floor_scan(self, number: int, scan: PlacedScan) -> None:
         """A keyframe's, or that of a later look from near its pose, which takes the place of the earlier one."""
@@ -120,22 +140,25 @@ class MapState:
     def rooms_on(self, storey: int) -> dict[str, MappedRoom]:
         return {room_id: room for room_id, room in self.rooms.items() if room.storey == storey}
 
-    def observation(self, number: int) -> Observation:
+    def capture(self, number: int) -> Capture:
         keyframe = self.keyframes[number]
-        pose = self.history.poses[number] @ keyframe.camera_from_upright
-        return Observation(keyframe.evidence, pose, mount=self.sensors.index(keyframe.sensor))
+        return Capture(keyframe.evidence, self.history.poses[number] @ keyframe.camera_from_upright, keyframe.motion)
+
+    def observation(self, number: int) -> Observation:
+        index = self.sensors.index(self.keyframes[number].sensor)
+        return self.capture(number).observation(self.mounts[index], index)
 
     def top_views(self, numbers: Iterable[int]) -> list[TopView]:
         """With the mounts as they are known so far."""
-        return top_views([self.observation(number) for number in numbers], self.mount_prior())
+        return top_views([self.observation(number) for number in numbers], Mounts.exact(self.mounts[:, SOLVED]))
 
-    def mount_prior(self, resting: Iterable[int] = (), estimate: bool = False) -> Mounts:
+    def mount_prior(self, resting: Iterable[int], estimate: bool) -> Mounts:
         """The mounts so far. The keyframes that are `resting`, and not in this solve, hold them near there."""
         sensors = [self.sensors.index(self.keyframes[number].sensor) for number in resting]
         held = np.bincount(np.array(sensors, int), minlength=len(self.sensors))[:, None] / KEYFRAME_MOUNT_SIGMA**2
-        weight = held + MOUNT_SIGMA**-2
+        value, weight = self.mounts[:, SOLVED], held + USUAL_ERROR[SOLVED] ** -2
         free = np.array([[estimate and sensor is not None] for sensor in self.sensors])
-        return Mounts(self.mounts, self.mounts * held / weight, np.where(free, weight, np.inf))
+        return Mounts(value, value * held / weight, np.where(free, weight, np.inf), self.mount_sigmas[:, SOLVED])
 
     def known_floor(self, numbers: Iterable[int], storey: int, given_z: float | None) -> float | None:
         """A storey's floor from the user's `given_z` for the first, else from the footprint at some keyframes."""

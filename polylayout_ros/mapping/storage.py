@@ -100,6 +100,8 @@ def _saved_map(state: MapState) -> SavedMap:
         rooms_made=state.rooms_made,
         sensors=state.sensors,
         mounts=state.mounts,
+        mount_sigmas=state.mount_sigmas,
+        setups=state.setups,
         world_from_plan=state.world_from_plan,
         scale=state.scale,
         floor_scans={number: _saved_floor_scan(scan) for number, scan in state.floor_scans.items()},
@@ -123,6 +125,8 @@ def _state(saved: SavedMap) -> MapState:
         saved.rooms_made,
         saved.sensors,
         saved.mounts,
+        saved.mount_sigmas,
+        saved.setups,
         saved.world_from_plan,
         saved.scale,
         {number: _floor_scan(scan) for number, scan in saved.floor_scans.items()},
@@ -148,13 +152,14 @@ def _saved_keyframe(keyframe: Keyframe) -> SavedKeyframe:
         label=keyframe.label,
         sensor=keyframe.sensor,
         floor_z=keyframe.floor_z,
+        motion=keyframe.motion,
     )
 
 
 def _keyframe(saved: SavedKeyframe) -> Keyframe:
     scan = Scan(saved.rays, saved.log_distance, saved.precision, saved.normal)
     evidence = Evidence(saved.intrinsics, scan, saved.segments, saved.seen, saved.maps)
-    return Keyframe(evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z)
+    return Keyframe(evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z, saved.motion)
 
 
 def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
@@ -165,12 +170,13 @@ def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
         floor_z=placed.floor_z,
         row=placed.row,
         stamp=placed.stamp,
+        motion=placed.motion,
     )
 
 
 def _floor_scan(saved: SavedFloorScan) -> PlacedScan:
     scan = FloorScan(**{field.name: getattr(saved, field.name) for field in fields(FloorScan)})
-    return PlacedScan(scan, saved.plan_from_camera, saved.mount, saved.floor_z, saved.row, saved.stamp)
+    return PlacedScan(scan, saved.plan_from_camera, saved.mount, saved.floor_z, saved.row, saved.stamp, saved.motion)
 
 
 def _saved_room(room: MappedRoom) -> SavedRoom:

@@ -12,7 +12,7 @@ from polylayout_ros.mapping.floor_scans import planar_floor_scan
 from polylayout_ros.mapping.selection import select_active, unsolved_groups
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MappedRoom, MapState
-from polylayout_ros.rooms.heights import check_floor, guess_ceilings, guess_floor
+from polylayout_ros.rooms.heights import guess_ceilings, guess_floor
 from polylayout_ros.rooms.initialisation import initial_rooms, room_frames
 from polylayout_ros.rooms.labels import RoomLabels, shown_label
 from polylayout_ros.rooms.overlaps import without_overlaps
@@ -21,8 +21,11 @@ from polylayout_ros.rooms.segments import find_partitions, with_slanted_walls
 from polylayout_ros.rooms.spaces import Spaces
 from polylayout_ros.rooms.top_view import top_views
 from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
+from polylayout_ros.solver.mounts import DELAY
 from polylayout_ros.solver.orientation import common_yaw, view_yaws
 from polylayout_ros.solver.solve import Context, solve
+
+MOST_ROUNDS = 3
 
 
 def update_unsolved(
@@ -32,13 +35,19 @@ def update_unsolved(
     context: Context,
     is_interrupted: Callable[[], bool] = lambda: False,
 ) -> None:
-    for group in unsolved_groups(state):
-        if not is_interrupted():
-            update_rooms(state, group, regions, settings, context)
+    for left in reversed(range(MOST_ROUNDS)):
+        for group in unsolved_groups(state) if state.unsolved else ():
+            if not is_interrupted():
+                update_rooms(state, group, regions, settings, context, may_start_again=left > 0)
 
 
 def update_rooms(
-    state: MapState, new: list[int], regions: Sequence[Region], settings: Settings, context: Context
+    state: MapState,
+    new: list[int],
+    regions: Sequence[Region],
+    settings: Settings,
+    context: Context,
+    may_start_again: bool,
 ) -> None:
     """Solve one of the `unsolved_groups` into the state."""
     # 1. Only the rooms that the new keyframes see are solved again, from all their keyframes.
@@ -51,14 +60,13 @@ def update_rooms(
     # 2. Vanishing points give the walls' heading and the cameras' tilt, and with those each keyframe's top view.
     mounts = state.mount_prior(state.keyframes.keys() - set(numbers), settings.estimate_mount)
     yaws, yaw_weights, mounts = view_yaws(observations, mounts)
-    # The height's error is known only from earlier solves. Without it, rooms do not depend on when those were made.
-    mounts = replace(mounts, value=mounts.value * [1, 1, 0])
+    mounts = mounts.without_noise()  # Else the rooms would depend on when earlier solves were made.
     views = top_views(observations, mounts)
+    state.mounts = np.hstack([mounts.value, state.mounts[:, DELAY:]])
 
     # 3. The heights of floor and ceiling scale each into a planar scan.
     known_floor = state.known_floor(numbers, storey, settings.floor_z)
     floor_z = guess_floor(views, earlier + [room.prism for room in settled]) if known_floor is None else known_floor
-    check_floor(views, floor_z)
     ceilings = guess_ceilings(views, floor_z)
     taken = shapely.union_all([room.prism.shape for room in settled])
     shapely.prepare(taken)
@@ -66,7 +74,7 @@ def update_rooms(
 
     # 4. The scans and the floor scans show the walls. The spaces between those are rooms, each with a first polygon.
     placed = filter(None, map(state.floor_scans.get, numbers))
-    floor_scans = [planar_floor_scan(scan, mounts.value, floor_z).outside(taken) for scan in placed]
+    floor_scans = [planar_floor_scan(scan, state.mounts, floor_z).outside(taken) for scan in placed]
     labels = RoomLabels.of([state.keyframes[number].label for number in numbers], scans, regions)
     found = Spaces.find(scans, floor_scans, common_yaw(yaws, yaw_weights), labels, earlier, settings.rooms)
     frames = room_frames(found, yaws, yaw_weights, floor_z, ceilings, settled, settings.solver)
@@ -76,6 +84,9 @@ def update_rooms(
     context = replace(context, floor_is_known=known_floor is not None, settled=settled, mounts=mounts)
     room_observations = [start.observations(observations) for start in starts]
     solved, mounts = solve([start.prism for start in starts], room_observations, settings.solver, context)
+    sigmas = np.hstack([mounts.sigma, state.mount_sigmas[:, DELAY:]])
+    if state.set_mounts(np.hstack([mounts.value, state.mounts[:, DELAY:]]), sigmas) and may_start_again:
+        return  # The rooms were found with a wrong mount.
     solved = [room.reshaped(with_slanted_walls(room.prism, found, settings.rooms)) for room in solved]
     kept = without_overlaps(solved, settled) if settings.solver.separate_rooms else solved
 
@@ -94,7 +105,6 @@ def update_rooms(
             rooms.append(MappedRoom(room, evidence, storey, label, partitions=partitions, columns=columns))
 
     # 7. They take the place, ids and names of the old rooms.
-    state.mounts = mounts.value
-    state.unsolved -= set(new)
+    state.unsolved -= set(numbers)
     replace_rooms(state, active, rooms)
     retire_keyframes(state, numbers, settings.keyframes)

@@ -9,7 +9,7 @@ from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.settings import Settings, read_settings
 from polylayout_ros.mapping.update import update_unsolved
-from polylayout_ros.offline.recordings import NoRoomError, map_recording, mapper_for
+from polylayout_ros.offline.recordings import DisagreementError, NoRoomError, map_recording, mapper_for
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.sources.documents import read_yaml
 from polylayout_ros.sources.recording import Recording
@@ -36,11 +36,11 @@ def map_ablations(recording: Recording, settings: Settings, variants: dict[str, 
     mapper = mapper_for(recording, settings, max((variant.map_channels for variant in variants.values()), default=0))
     try:
         layouts = {DEFAULT: map_recording(recording, mapper).layout}
-    except NoRoomError:
+    except (NoRoomError, DisagreementError):
         layouts = {DEFAULT: Layout()}
     known = mapper.state
     for name, variant in variants.items():
-        state = replace(known.copy(), rooms={}, unsolved=set(known.keyframes), mounts=0 * known.mounts)
+        state = replace(known.copy(), rooms={}, unsolved=set(known.keyframes))
         update_unsolved(state, mapper.regions, settings.model_copy(update={"solver": variant}), mapper.context)
         layouts[name] = layout_of(state, settings.grid)
     return layouts

@@ -11,10 +11,14 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping.checks.photos import has_one_heading, photos_fault
 from polylayout_ros.mapping.layout import layout_of
 from polylayout_ros.mapping.mapper import ADVICE, Mapper, Mode, check_is_for_robots
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.tracking.loop_closure import HOPPED
+from polylayout_ros.mapping.tracking.trajectory import NO_STOREY, STOREY
+from polylayout_ros.offline.conventions import better_conventions
 from polylayout_ros.offline.levelling import check_z_up, find_plan_frame
 from polylayout_ros.offline.scale import rough_scale, scale_error
 from polylayout_ros.perception.perceiver import CachingPerceiver, Perceiver, choose_device
@@ -24,11 +28,16 @@ SOLVE_EVERY = 200  # Keyframes. Solving as they come keeps time and memory in st
 PERCEIVE_EVERY = 1000  # Frames, so that the events of a parked robot do not pile up.
 SURELY_NOT_METRES = 1.5  # The network's own sense of scale is seldom out by this factor.
 SCALING_ROUNDS = 4
+MOST_LEFT_OUT = 0.75  # Of a drive.
 
 OnFrame = Callable[[], None]
 
 
 class NoRoomError(InputError):
+    pass
+
+
+class DisagreementError(InputError):
     pass
 
 
@@ -62,7 +71,7 @@ def map_recording(
         mapper.set_regions(recording.regions)
         _map_frames(recording.frames, mapper, notes, on_frame)
     else:
-        _map_photos(recording, resumed, mapper, notes, on_frame)
+        _map_in_any_convention(recording, resumed, mapper, notes, on_frame)
     if recording.regions:
         notes["rooms"] = "from the labels"
     # A photo set's scale is known only after the mapper has built its layout.
@@ -73,10 +82,12 @@ def map_recording(
 
 
 def _map_frames(frames: Iterable[Frame], mapper: Mapper, notes: dict[str, str], on_frame: OnFrame) -> None:
-    has_footprint = has_labels = False
+    has_footprint = has_labels = is_robot = False
+    first_row = len(mapper.state.history.trajectory.rows)
     batch = min(mapper.settings.keyframes.queue, 2 * mapper.perceiver.batch_size)
     for count, frame in enumerate(frames, 1):
         has_footprint |= frame.floor_z is not None
+        is_robot |= frame.stamp is not None
         has_labels |= frame.room is not None
         mapper.offer(frame)
         if mapper.queued >= batch or count % PERCEIVE_EVERY == 0:
@@ -84,14 +95,55 @@ def _map_frames(frames: Iterable[Frame], mapper: Mapper, notes: dict[str, str], 
             (mapper.update if is_due else mapper.perceive)()
         on_frame()
     mapper.flush(is_last=True)
+    mapper.perceive()
+    if not is_robot and (fault := photos_fault(mapper.state, mapper.settings.floor_z)):
+        raise DisagreementError(f"the images disagree with the poses: {fault.advice}")
     layout = mapper.update()
     if mapper.mode is Mode.RELOCALISING:
         raise InputError(f"the recording cannot be placed in the saved map: {ADVICE[mapper.mode]}")
+    _account_for_faults(mapper, first_row, notes)
     if not layout.rooms:
         cause = next(iter(mapper.stats.advice.values()), "the images show too little of any floor and walls")
         raise NoRoomError(f"no room was found: {cause}")
     notes["floor"] = _floor_source(mapper.settings, has_footprint)
     notes["rooms"] = "from the labels" if has_labels else "found by the mapper, as there are no labels"
+
+
+def _account_for_faults(mapper: Mapper, first_row: int, notes: dict[str, str]) -> None:
+    if mapper.stats.hops:
+        notes["localiser"] = HOPPED.format(mapper.stats.hops)
+    if not (left_out := mapper.stats.left_out):
+        return
+    notes["left out"] = "; ".join(map(str, left_out))
+    share = np.mean(mapper.state.history.trajectory.rows[first_row:, STOREY] == NO_STOREY)
+    if not mapper.layout.rooms or share > MOST_LEFT_OUT:
+        raise DisagreementError(
+            f"the images disagree with the poses, and too little is left to map: {notes['left out']}"
+        )
+
+
+def _map_in_any_convention(
+    recording: Recording, resumed: MapState, mapper: Mapper, notes: dict[str, str], on_frame: OnFrame
+) -> None:
+    """Poses that fit badly as their format defines them are tried in the other usual conventions."""
+    error: InputError | None = None
+    try:
+        _map_photos(recording, resumed.copy(), mapper, notes, on_frame)
+        if has_one_heading(mapper.state):
+            return
+    except InputError as failure:
+        error = failure
+    for name, frames in better_conventions(list(recording.frames)).items():
+        notes.clear()
+        try:
+            _map_photos(replace(recording, frames=frames), resumed.copy(), mapper, notes, lambda: None)
+        except DisagreementError as failure:
+            error = error or failure
+        else:
+            notes["poses"] = f"the images agree with them only in another convention, which is used: {name}"
+            return
+    if error:
+        raise error
 
 
 def _map_photos(
@@ -119,7 +171,7 @@ def _map_photos(
         map_from(resumed)
         return
 
-    world_from_level = find_plan_frame(frames)
+    world_from_level = find_plan_frame(frames, mapper.perceiver)
     if not np.array_equal(world_from_level, np.eye(4)):
         notes["frame"] = "the input is not z-up, so the layout is levelled; world_from_plan leads back"
     scale = rough_scale(_in_plan(frames, world_from_level), mapper.perceiver) or 1.0

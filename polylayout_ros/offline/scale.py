@@ -42,7 +42,7 @@ def rough_scale(frames: Sequence[Frame], perceiver: Perceiver) -> float | None:
 
 def scale_error(layout: Layout, frames: Sequence[Frame], settings: Settings) -> float:
     """The factor that gives a layout the ceiling or camera height of the settings. Frames are in its plan frame."""
-    room = max(layout.rooms.values(), key=lambda room: room.shape.area)
+    room = max(layout.rooms.values(), key=lambda room: (room.ceiling_seen, room.shape.area))
     if settings.ceiling_height:
         return settings.ceiling_height / (room.ceiling_z - room.floor_z)
     camera_z = np.median([frame.world_from_camera[2, 3] for frame in frames])

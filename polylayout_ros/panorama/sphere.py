@@ -48,9 +48,8 @@ def straighten(image: Array) -> Array | None:
     )
     if not segments.any():
         return None
-    return nearest_alignment(
-        find_axes(segments, _LINE_VIEWS, np.array([yaw_rotation(yaw) for yaw in np.radians(np.arange(0, 90, 15))]))
-    )
+    starts = np.array([yaw_rotation(yaw) for yaw in np.radians(np.arange(0, 90, 15))])
+    return nearest_alignment(find_axes(segments, _LINE_VIEWS, starts)[0])
 
 
 def nearest_alignment(axes: Array) -> Array:

@@ -1,6 +1,6 @@
 """What is kept of an image. It is all in the camera's frame, so it outlives corrections to the pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -47,6 +47,21 @@ class Evidence:
         arrays = self.intrinsics, self.segments, *vars(self.scan).values(), *self.maps
         return all(np.isfinite(array).all() for array in arrays)
 
+    def refocused(self, scale: float) -> "Evidence":
+        """As it is if the focal length is really `scale` times what the network was told: deeper by as much."""
+        if scale == 1:
+            return self
+        stretch = np.array([1, 1, scale], np.float32)
+        rays, normal = self.scan.rays * stretch, self.scan.normal / stretch
+        lengths = np.linalg.norm(rays, axis=2)
+        normal *= (np.linalg.norm(self.scan.normal, axis=1) / np.linalg.norm(normal, axis=1).clip(1e-6))[:, None]
+        scan = Scan(
+            rays / lengths[..., None], self.scan.log_distance + np.log(lengths[:3]), self.scan.precision, normal
+        )
+        return replace(
+            self, intrinsics=self.intrinsics * [scale, scale, 1, 1], scan=scan, segments=self.segments / scale
+        )
+
     def seen_along(self, rays: Array) -> Array:
         """The probability of each of SEEN_CLASSES along rays (A, B, 3), as (5, A, B); zero outside the image."""
         position = rays[..., :2] / rays[..., 2:].clip(1e-3) * self.intrinsics[:2] + self.intrinsics[2:]
@@ -71,6 +86,10 @@ class FloorScan:
     behind: Array  # (H, C) that up to which a drop or an overhang goes on; else `end`.
     sigma: Array  # (H, C) of `end`.
     ending: Array  # (H, C) one of ENDINGS.
+
+    def refocused(self, scale: float) -> "FloorScan":
+        """See Evidence.refocused. `level_from_camera` is then no rotation: its transpose stretches the rays."""
+        return self if scale == 1 else replace(self, level_from_camera=self.level_from_camera * [1, 1, scale])
 
 
 class BlankImageError(InputError):

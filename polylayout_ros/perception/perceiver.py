@@ -1,6 +1,6 @@
 """Images in, evidence out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -182,13 +182,14 @@ class Perceiver:
 
 
 class CachingPerceiver(Perceiver):
-    """Runs the network on each image only once, whatever pose it later comes with."""
+    """Runs the network on each image only once for each direction of gravity, wherever it is later placed."""
 
     def __init__(self, settings: NetworkSettings, device: torch.device, map_channels: int = 0) -> None:
         super().__init__(settings, device, map_channels)
-        self._known: dict[Callable[[], Array], KeyframeEvidence | InputError] = {}
+        self._known: dict[Hashable, KeyframeEvidence | InputError] = {}
 
     def perceive(self, frames: Sequence[Frame]) -> list[KeyframeEvidence | InputError]:
-        new = [frame for frame in frames if frame.load_image not in self._known]
-        self._known.update(zip([frame.load_image for frame in new], super().perceive(new), strict=True))
-        return [self._known[frame.load_image] for frame in frames]
+        keys = [(frame.load_image, *frame.world_from_camera[2, :3].round(3)) for frame in frames]
+        new = {key: frame for key, frame in zip(keys, frames, strict=True) if key not in self._known}
+        self._known.update(zip(new, super().perceive(list(new.values())), strict=True))
+        return [self._known[key] for key in keys]

@@ -19,6 +19,7 @@ NOBODY = -1
 ALONG = np.array([[[0, 1, 0]] * 3, np.transpose([[0, 1, 0]] * 3)])  # A wall that faces along x runs along y.
 SIDES: tuple[Any, ...] = (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:], np.s_[:-1])  # The cells to its two sides.
 QUADRANTS = round(0.5 / CELL) * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])  # A smaller step is no corner.
+SHIFTS = 0, -2, 2, -4, 4  # Cells. The straight border may lie to one side of where the others meet.
 BORDER_PRIOR = 0.025  # What a metre of border costs where nothing was seen.
 
 
@@ -92,9 +93,10 @@ def _straightened(room: Array, piece: Array, cost: Array, touch: Array, price: A
         if (saving := price[cells].max()) > CELL:
             place, options = np.median(cells, axis=1).astype(int), [room]
             near = piece[tuple(map(slice, (place - np.ptp(QUADRANTS)).clip(0), place + np.ptp(QUADRANTS) + 1))]
-            for half in (centres < place).T:
+            for half in np.hstack([centres < place + shift for shift in SHIFTS]).T:
                 part = connected_components(touch & (room == room[:, None]) & (half == half[:, None]))[1]
                 options.append(np.where(np.isin(part, part[near[near != NOBODY]]), room.max() + 1 + half, room))
             energy = [cost[option != option[:, None]].sum() / 2 for option in options]
-            room = options[np.argmin(np.add(energy, [saving, 0, 0]))]
+            energy[0] += saving
+            room = options[np.argmin(energy)]
     return room

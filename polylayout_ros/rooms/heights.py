@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array, weighted_median
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import LOWEST_CEILING, USUAL_CEILING
@@ -13,7 +12,6 @@ from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.sharing import CEILING, SURE_CEILING, SolvedRoom
 
 USUAL_CAMERA_HEIGHT = 1.4
-FEWEST_VIEWS, WORST_HEIGHT = 5, 2.5  # The network is seldom out by this factor, and hardly ever in most views.
 NEIGHBOURHOOD = 2.5  # Views that look at spots this far apart probably see the same ceiling.
 FEWEST_BORDER_COLUMNS = COLUMNS // 4  # In all views together, of a ceiling that counts as seen.
 
@@ -32,17 +30,6 @@ def guess_floor(views: Sequence[TopView], known: Sequence[Prism]) -> float:
     weight = weight / (1 + weight * LOG_SCALE_SIGMA**2)
     floor_z = weighted_median(camera_z - drop, weight) if weight.any() else camera_z[0] - USUAL_CAMERA_HEIGHT
     return min(floor_z, float(camera_z.min()) - 0.05)
-
-
-def check_floor(views: Sequence[TopView], floor_z: float) -> None:
-    """Refuse a floor that is nowhere near where the images put it, since it sets the size of every room."""
-    camera_z, drop, weight = _floors(views)
-    height, drop = camera_z[weight > 0] - floor_z, drop[weight > 0]
-    if len(height) >= FEWEST_VIEWS and abs(np.median(np.log(height.clip(1e-3) / drop))) > np.log(WORST_HEIGHT):
-        raise InputError(
-            f"the camera is {np.median(height):.2f} m above the floor by its poses, but about "
-            f"{np.median(drop):.1f} m by its images: check floor_z, the camera's TF, and the poses' unit"
-        )
 
 
 def guess_ceilings(views: Sequence[TopView], floor_z: float) -> Array:

@@ -12,8 +12,8 @@ import numpy as np
 from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.sharing import SolvedRoom
+from polylayout_ros.solver.uncertainty import PLACE
 
-PLACE = 1.0  # Metres: the side of a square whose views are one place.
 # A column that ends further off than these metres, and this share of its range, saw something else.
 NEAR, NEAR_SHARE = 0.25, 0.2
 LEAST_SCATTER = 0.01  # Metres.

@@ -6,13 +6,16 @@ from collections import Counter
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from polylayout_ros.mapping.mapper import ADVICE, Mode
+from polylayout_ros.export.mount_advice import describe_mount, mount_remedy
+from polylayout_ros.mapping.mapper import ADVICE, Mode, Stats
+from polylayout_ros.mapping.tracking.loop_closure import HOPPED
 from polylayout_ros.ros.inputs import Inputs
 from polylayout_ros.ros.qos import profile
 from polylayout_ros.ros.session import Session
 from polylayout_ros.ros.settings import NodeSettings
 
 HOLD = 5.0  # Seconds for which a dropped frame's cause stays in the diagnostics.
+MOST_STRETCHES = 3
 
 
 class Diagnostics:
@@ -20,6 +23,7 @@ class Diagnostics:
         self._node, self._settings, self._session, self._inputs = node, settings, session, inputs
         self._publisher = node.create_publisher(DiagnosticArray, "diagnostics", profile(10))
         self._mapper_drops: Counter[str] = Counter()
+        self._hops = 0
         self._recent: dict[str, tuple[float, str]] = {}  # By reason: when it last came up, and its cause and cure.
         self._logged: dict[str, tuple[float, str]] = {}  # By subject: when it was last logged, and the line.
 
@@ -31,12 +35,19 @@ class Diagnostics:
         self._mapper_drops = stats.drops
         stream.advice.clear()  # So that whatever is there next time has come up again.
 
-        failures = self._session.problems.copy()
+        if stats.hops > self._hops:
+            self._recent["hop"] = now, HOPPED.format(stats.hops)
+        self._hops = stats.hops
+
+        failures = self._session.problems | {
+            each.fault.reason: str(each) for each in stats.left_out if each.end is None
+        }
         recent = {reason: advice for reason, (when, advice) in self._recent.items() if now - when < HOLD}
         problems = failures | recent | self._inputs.problems()
         if (mode := self._session.mapper.mode) is Mode.RELOCALISING and stream.seen:
             problems["mode"] = ADVICE[mode]
-        drops = stream.drops + stats.drops
+        drops, agreement = stream.drops + stats.drops, zip(("recent", "overall"), stats.agreement, strict=True)
+        notes = self._findings(stats)
         values = {
             "mode": mode.value,
             "frames seen": stream.seen,
@@ -44,6 +55,7 @@ class Diagnostics:
             **{f"dropped: {reason}": count for reason, count in drops.most_common()},
             "keyframes": stats.keyframes,
             "rooms": len(self._session.snapshot.layout.rooms),
+            **{f"{when} agreement": f"{share:.2f}" for when, share in agreement if share is not None},
             "solve seconds": f"{stats.solve_seconds:.2f}",
             "lag seconds": f"{stats.lag_seconds:.2f}",
         }
@@ -53,16 +65,28 @@ class Diagnostics:
             name=f"{self._node.get_name()}: mapper",
             message="; ".join(problems.values()) or state,
             hardware_id=self._node.get_fully_qualified_name(),
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            values=[KeyValue(key=key, value=str(value)) for key, value in (values | notes).items()],
         )
         array = DiagnosticArray(status=[status])
         array.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(array)
         summary = ", ".join(f"{key} {value}" for key, value in values.items())
-        self._log(problems, stream.notes | ({"summary": summary} if stream.seen else {}))
+        advice = {key: f"{key}: {line}" for key, line in notes.items() if not key.startswith("mount of")}
+        self._log(problems, stream.notes | advice | ({"summary": summary} if stream.seen else {}))
 
     def close(self) -> None:
         self._node.destroy_publisher(self._publisher)
+
+    def _findings(self, stats: Stats) -> dict[str, str]:
+        """What was put right, or is over, and so is no longer a problem."""
+        findings = {}
+        for camera, error in self._session.snapshot.layout.mounts.items():
+            findings[f"mount of {camera}"] = describe_mount(error)
+            if remedy := mount_remedy(error):
+                findings[f"{camera} is corrected; to mend it"] = remedy
+        if over := [str(each) for each in stats.left_out if each.end is not None]:
+            findings["left out"] = "; ".join(over[-MOST_STRETCHES:])
+        return findings
 
     def _log(self, problems: dict[str, str], notes: dict[str, str]) -> None:
         """A problem is repeated for as long as it lasts; a note only if it has changed."""

@@ -31,7 +31,7 @@ class Contacts(NamedTuple):
 
 
 class Prior(NamedTuple):
-    """Gaussian beliefs about each room's yaw, floor and ceiling (R, 3), and about each mount (M, 3)."""
+    """Gaussian beliefs about each room's yaw, floor and ceiling (R, 3), and about each mount (M, 4)."""
 
     room_mean: Tensor
     room_weight: Tensor
@@ -65,7 +65,7 @@ def prior_factors(state: State, prior: Prior, room_columns: Tensor, mount_column
     turn = prior.room_mean[:, 0] - torch.atan2(state.room_from_plan[:, 0, 1], state.room_from_plan[:, 0, 0])
     turn = (turn + torch.pi / 4) % (torch.pi / 2) - torch.pi / 4
     rooms = torch.cat([turn[:, None], state.offsets[:, :FIRST_WALL] - prior.room_mean[:, 1:]], dim=1)
-    value = torch.cat([rooms, state.mounts - prior.mount_mean]).flatten()
-    columns = torch.cat([room_columns[:, 2:5], mount_columns]).reshape(-1, 1)
-    weight = torch.cat([prior.room_weight, prior.mount_weight]).flatten()
+    value = torch.cat([rooms.flatten(), (state.mounts - prior.mount_mean).flatten()])
+    columns = torch.cat([room_columns[:, 2:5].flatten(), mount_columns.flatten()])[:, None]
+    weight = torch.cat([prior.room_weight.flatten(), prior.mount_weight.flatten()])
     return Factors(value, weight, torch.ones_like(value)[:, None], columns)

@@ -8,7 +8,7 @@ import torch
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.raycast import Rings
-from polylayout_ros.perception.evidence import WALL
+from polylayout_ros.perception.evidence import WALL, Evidence
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Prior
 from polylayout_ros.solver.mounts import Mounts
@@ -26,21 +26,19 @@ def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prio
     """Turn each room to its vanishing points, with a tighter cap at each step. Without a prior, rooms may tilt."""
     count, device = len(room_from_plan), views.centre.device
     held = np.full(count, -1)
-    free_mounts = np.isfinite(mounts.weight) & [True, True, False]
+    free_mounts = np.isfinite(mounts.weight) & [True, True, False, False]
     table = make_table([0] * count, Groups(np.arange(count), held, held), free_mounts, prior is not None, device)
     offsets, log_scale = torch.zeros(count, 2, device=device), torch.zeros(len(views.room), device=device)
     state = State(tensor(room_from_plan, device), offsets, tensor(mounts.value, device), log_scale)
     for cap in caps:
         settings = SolverSettings(evidence_weight=0, edge_weight=0, vanishing_cap=cap, vanishing_weight=2 / cap**2)
-        problem = Problem(
-            views, _no_walls(count, device), table, settings, tensor(np.full((3, 6), 1e-3), device), prior
-        )
+        problem = Problem(views, no_walls(count, device), table, settings, tensor(np.full((3, 6), 1e-3), device), prior)
         state = lm_step(problem, state, scale=0)
     return checked(state)
 
 
-def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> Array:
-    """The building's axes as rows (3, 3), from views' segments and rotations: the best of some starts (S, 3, 3)."""
+def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> tuple[Array, float]:
+    """The building's axes as rows (3, 3), and how well they fit views' segments: the best of some starts (S, 3, 3)."""
     count = len(starts)
     views = Views(
         torch.arange(count).repeat_interleave(len(segments)),
@@ -51,17 +49,18 @@ def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> Array
     )
     caps = np.geomspace(0.05, 0.002, 12)
     state = align(views, starts, Mounts.exact(), caps, None)
-    misses = vanishing_cost(views, place(views, _no_walls(count, CPU), state), caps[-1]).value.abs().clamp_max(caps[-1])
-    return state.room_from_plan[misses.reshape(count, -1).sum(1).argmin()].double().numpy()
+    misses = vanishing_cost(views, place(views, no_walls(count, CPU), state), caps[-1]).value.abs() / caps[-1]
+    fits = ((1 - misses).clamp_min(0) * views.segments.any(3).any(2)).reshape(count, -1).sum(1)
+    return state.room_from_plan[fits.argmax()].double().numpy(), float(fits.max())
 
 
-def _no_walls(count: int, device: torch.device) -> Rings:
+def no_walls(count: int, device: torch.device) -> Rings:
     return Rings(*torch.zeros(2, count, 0, dtype=torch.long, device=device))
 
 
 def view_yaws(observations: Sequence[Observation], mounts: Mounts) -> tuple[Array, Array, Mounts]:
     """Each view's own estimate (V,) of the walls' heading, how much wall it saw (V,), and the mounts' tilt."""
-    votes = np.array([_heading_vote(observation) for observation in observations])
+    votes = np.array([heading_vote(each.evidence, each.plan_from_camera) for each in observations])
     yaw, zeros = np.angle(votes) / 4, np.zeros(len(observations))
     prior = mounts.prior(
         np.stack([yaw, zeros, zeros], 1), np.stack([zeros + NETWORK_YAW_SIGMA**-2, zeros, zeros], 1), CPU
@@ -73,10 +72,10 @@ def view_yaws(observations: Sequence[Observation], mounts: Mounts) -> tuple[Arra
     return yaw, np.abs(votes), replace(mounts, value=state.mounts.double().numpy())
 
 
-def _heading_vote(observation: Observation) -> complex:
+def heading_vote(evidence: Evidence, plan_from_camera: Array) -> complex:
     """Four times the heading of the walls in view, as a complex number whose size is the confidence."""
-    scan = observation.evidence.scan
-    x, y, _ = observation.plan_from_camera[:3, :3] @ scan.normal.T
+    scan = evidence.scan
+    x, y, _ = plan_from_camera[:3, :3] @ scan.normal.T
     return complex(np.mean((x + 1j * y) ** 4 * (scan.precision[WALL] > 0)))
 
 

@@ -44,7 +44,7 @@ def pack_views(
         plan_from_camera=tensor(poses[:, :3, :3], device),
         centre=tensor(poses[:, :3, 3] - pivot, device),
         intrinsics=tensor([item.intrinsics for item in evidence], device),
-        segments=tensor([_padded(item.segments, longest) for item in evidence], device),
+        segments=tensor([padded(item.segments, longest) for item in evidence], device),
         rays=tensor([item.scan.rays for item in evidence], device),
         log_distance=tensor([item.scan.log_distance for item in evidence], device),
         precision=tensor([observation.evidence.scan.precision * observation.columns for observation in flat], device),
@@ -69,13 +69,13 @@ def _pack_maps(observations: Sequence[Observation], channels: int, device: torch
     return tuple(stacks)
 
 
-def _padded(rows: Array, length: int) -> Array:
+def padded(rows: Array, length: int) -> Array:
     return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
 def pack_offsets(rooms: Sequence[Prism], device: torch.device) -> Tensor:
     planes = [np.concatenate([[room.floor_z, room.ceiling_z], *room.outline]) for room in rooms]
-    return tensor([_padded(offsets, max(map(len, planes))) for offsets in planes], device)
+    return tensor([padded(offsets, max(map(len, planes))) for offsets in planes], device)
 
 
 def unpack_rooms(room_from_plan: Tensor, offsets: Tensor, like: Sequence[Prism]) -> list[Prism]:
@@ -88,7 +88,7 @@ def unpack_rooms(room_from_plan: Tensor, offsets: Tensor, like: Sequence[Prism])
 
 
 def make_table(walls: Sequence[int], groups: Groups, free_mounts: Array, level: bool, device: torch.device) -> Table:
-    """Number the parameters. `walls` counts each room's; `free_mounts` is (M, 3); a level room turns about z only."""
+    """Number the parameters. `walls` counts each room's; `free_mounts` is (M, 4); a level room turns about z only."""
     size = HELD + 1
 
     def number(group: Array) -> Array:

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from polylayout_ros.geometry.raycast import Rings, plane_axis
 
-# A view's Jacobian has three columns for its room's rotation, three for its mount, the offsets, and its depth scale.
-YAW, MOUNT, FLOOR_OFFSET, CEILING_OFFSET = 2, slice(3, 6), 6, 7
+# A view's Jacobian has three columns for its room's rotation, four for its mount, the offsets, and its depth scale.
+YAW, MOUNT, FLOOR_OFFSET, CEILING_OFFSET = 2, slice(3, 7), 7, 8
 ABSENT = torch.zeros(0)  # For what no cost in use reads.
 
 
@@ -39,7 +39,7 @@ class State(NamedTuple):
 
     room_from_plan: Tensor  # (R, 3, 3)
     offsets: Tensor  # (R, 2 + W) floor, ceiling, walls.
-    mounts: Tensor  # (M, 3) errors of pitch and roll in radians, and of height.
+    mounts: Tensor  # (M, 4) errors of pitch, roll, height and yaw.
     log_scale: Tensor  # (V,) true distance over the network's.
 
 
@@ -48,7 +48,7 @@ class Placed(NamedTuple):
 
     room_from_camera: Tensor  # (V, 3, 3)
     centre: Tensor  # (V, 3)
-    mount_axes: Tensor  # (V, 3, 3) columns: what pitch and roll turn about, and up.
+    mount_axes: Tensor  # (V, 3, 3) columns: what pitch, roll and yaw turn about. The last is up.
     offsets: Tensor  # (V, 2 + W)
     rings: Rings
     log_scale: Tensor  # (V,)
@@ -59,7 +59,7 @@ class Residuals(NamedTuple):
 
     value: Tensor  # (V, N)
     weight: Tensor  # (V, N)
-    jacobian: Tensor  # (V, N, 3 + 3 + 2 + W + 1)
+    jacobian: Tensor  # (V, N, 3 + 4 + 2 + W + 1)
 
 
 def rotation_from_vector(vector: Tensor) -> Tensor:
@@ -78,9 +78,10 @@ def mount_rotation(mounts: Tensor) -> Tensor:
 
 def place(views: Views, rings: Rings, state: State) -> Placed:
     room_from_plan = state.room_from_plan[views.room]
-    room_from_nominal = room_from_plan @ views.plan_from_camera
+    turn = rotation_from_vector(torch.nn.functional.pad(state.mounts[:, 3:], (2, 0)))
+    room_from_nominal = room_from_plan @ turn[views.mount] @ views.plan_from_camera
     room_from_camera = room_from_nominal @ mount_rotation(state.mounts)[views.mount]
-    lift = torch.nn.functional.pad(state.mounts[views.mount, 2:], (2, 0))
+    lift = torch.nn.functional.pad(state.mounts[views.mount, 2:3], (2, 0))
     centre = (room_from_plan @ (views.centre + lift)[..., None])[..., 0]
     axes = torch.stack([room_from_nominal[..., 0], room_from_camera[..., 2], room_from_plan[..., 2]], dim=-1)
     return Placed(room_from_camera, centre, axes, state.offsets[views.room], rings.select(views.room), state.log_scale)
@@ -94,10 +95,10 @@ def chain(placed: Placed, point: Tensor, gradient: Tensor, by_offset: Tensor, by
     `by_offset` (V, N, 2 + W).
     """
     by_rotation = torch.linalg.cross(gradient, point)
-    by_tilt = torch.linalg.cross(gradient, point - placed.centre[:, None]) @ placed.mount_axes[..., :2]
+    by_turn = torch.linalg.cross(gradient, point - placed.centre[:, None]) @ placed.mount_axes
     by_lift = -gradient @ placed.mount_axes[..., 2:]
     by_scale = torch.zeros_like(by_lift) if by_scale is None else by_scale[..., None]
-    return torch.cat([by_rotation, by_tilt, by_lift, by_offset, by_scale], dim=-1)
+    return torch.cat([by_rotation, by_turn[..., :2], by_lift, by_turn[..., 2:], by_offset, by_scale], dim=-1)
 
 
 def plane_pull(placed: Placed, plane: Tensor, slope: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,8 +20,8 @@ from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.sharing import SolvedRoom
-from polylayout_ros.solver.step import SCALES, Linearised, Problem, checked, linearise, lm_step
-from polylayout_ros.solver.uncertainty import own_information, wall_sigmas
+from polylayout_ros.solver.step import SCALES, Problem, checked, linearise, lm_step
+from polylayout_ros.solver.uncertainty import mount_sigmas, own_information, wall_sigmas
 
 CONVERGED = 0.003  # Metres a step.
 
@@ -76,16 +76,23 @@ class _Joint:
         self.rooms = [room.moved(-self.pivot) for room in starts]
         self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
         self.views = pack_views(observations, self.pivot, self.device, settings.map_channels)
-        self.mounts = tensor(context.mounts.value, self.device)
+        self.belief, self.mounts = context.mounts, tensor(context.mounts.value, self.device)
         self.log_scale = torch.zeros(len(self.views.room), device=self.device)
         damping = np.full((SCALES, 6), settings.damping) if settings.damping else context.learned_damping
         self.damping = tensor(damping, self.device)
         self.generator = torch.Generator().manual_seed(0)
 
     def share(self, scale: int) -> None:
-        """Group the rooms. Whether ceilings agree shows only once each has been solved alone."""
+        """Group the rooms. Whether ceilings agree, and whether mounts are off, shows only after some solving."""
         count, settled, mode = len(self.rooms), self.context.settled, self.settings.sharing
-        information = own_information(*self._linearised(scale - 1, None)) if scale else np.ones((count, 3))
+        information = np.ones((count, 3))
+        if scale:
+            problem, state = self._packed()
+            system = linearise(problem, state, scale - 1)
+            information = own_information(problem, system)
+            if scale == SCALES - 1 and np.isfinite(self.belief.weight).any():
+                sigmas = mount_sigmas(problem, system, state)
+                self.belief = self.belief.decided(self.mounts.cpu().double().numpy(), sigmas)
         information = np.concatenate([information, np.reshape([room.information for room in settled], (-1, 3))])
         values = sharing.shared_values([*self.rooms, *(room.prism for room in settled)])
         groups, priors = [], []
@@ -100,7 +107,7 @@ class _Joint:
             groups[sharing.FLOOR] = np.full(count, -1)
         self.groups = Groups(*groups)
         mean, weight = np.transpose(priors, (1, 2, 0))
-        self.prior = self.context.mounts.prior(mean, weight, self.device)
+        self.prior = self.belief.prior(mean, weight, self.device)
         self.rooms = [replace(room, floor_z=z[1], ceiling_z=z[2]) for room, z in zip(self.rooms, values, strict=False)]
 
     def samples(self, scale: int) -> Samples | None:
@@ -136,18 +143,15 @@ class _Joint:
         return float((state.offsets - start.offsets).abs().max())
 
     def result(self, samples: Samples | None) -> tuple[list[SolvedRoom], Mounts]:
-        problem, system = self._linearised(SCALES - 1, samples)
+        problem, state = self._packed()
+        system = linearise(problem, state, SCALES - 1, samples)
         solved = [
             SolvedRoom(room.moved(self.pivot), sigma[: sum(map(len, room.outline))], information)
             for room, information, sigma in zip(
                 self.rooms, own_information(problem, system), wall_sigmas(problem, system), strict=True
             )
         ]
-        return solved, replace(self.context.mounts, value=self.mounts.cpu().double().numpy())
-
-    def _linearised(self, scale: int, samples: Samples | None) -> tuple[Problem, Linearised]:
-        problem, state = self._packed()
-        return problem, linearise(problem, state, scale, samples)
+        return solved, replace(self.belief, value=self.mounts.cpu().double().numpy())
 
     def _packed(self) -> tuple[Problem, State]:
         rooms, device = self.rooms, self.device
@@ -155,7 +159,7 @@ class _Joint:
         problem = Problem(
             self.views,
             Rings.of([room.outline for room in rooms], device),
-            make_table(walls, self.groups, np.isfinite(self.context.mounts.weight), True, device),
+            make_table(walls, self.groups, np.isfinite(self.belief.weight), True, device),
             self.settings,
             self.damping,
             self.prior,

@@ -30,7 +30,7 @@ class Table(NamedTuple):
     """The column of each parameter in the joint system."""
 
     rooms: Tensor  # (R, 3 + 2 + W) rotation, floor, ceiling, walls.
-    mounts: Tensor  # (M, 3)
+    mounts: Tensor  # (M, 4)
     size: int
 
 

@@ -16,11 +16,13 @@ MAX_REACH_M = 1000.0  # From the first pose. The map's own origin may be anywher
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    world_from_optical: Array
+    world_from_sensor: Array
+    sensor_from_optical: Array
     world_from_base: Array | None
     floor_z: float | None
     world_from_odom: Array | None
     base: str  # The frame of `world_from_base`, or empty.
+    smooth_frame: str  # One that does not jump, if there is any.
 
 
 class Locator:
@@ -30,6 +32,7 @@ class Locator:
         self._tf, self._settings, self._map_wait_s = tf, settings, map_wait_s
         self.world_frame = settings.map_frame.lstrip("/")
         self.has_no_map = False  # `world_frame` is a stand-in.
+        self.is_body_frame: dict[str, bool] = {}  # By camera.
         self.first_position: Array | None = None
         self._first_asked: float | None = None
 
@@ -50,14 +53,21 @@ class Locator:
             base_frame = self._known(settings.base_frame, lineage)
             base = world_from(base_frame)
         odom = self._known(settings.odom_frame, lineage)
-        if settings.body_axes:
-            world_from_sensor = world_from_sensor @ BODY_FROM_OPTICAL
-        elif "optical" not in sensor.lower():
-            _check_optical_axes(sensor, world_from_sensor if base is None else inverse(base) @ world_from_sensor)
+        odom = odom if odom in lineage else None
+        if sensor not in self.is_body_frame:
+            level_from_sensor = world_from_sensor if base is None else inverse(base) @ world_from_sensor
+            self.is_body_frame[sensor] = settings.body_axes or _is_body_frame(sensor, level_from_sensor)
         self._check_reach(world_from_sensor[:3, 3])
         floor_z = None if footprint is None else float(footprint[2, 3])
-        world_from_odom = world_from(odom if odom in lineage else None)
-        return Placement(world_from_sensor, base, floor_z, world_from_odom, "" if base is None else base_frame or "")
+        return Placement(
+            world_from_sensor,
+            BODY_FROM_OPTICAL if self.is_body_frame[sensor] else np.eye(4),
+            base,
+            floor_z,
+            world_from(odom),
+            "" if base is None else base_frame or "",
+            odom or self.world_frame,
+        )
 
     def _known(self, name: str, lineage: list[str]) -> str | None:
         """The frame of that name, with the prefix (`robot1/`) of the camera's own frames if TF has one."""
@@ -94,12 +104,15 @@ class Locator:
             )
 
 
-def _check_optical_axes(sensor: str, level_from_sensor: Array) -> None:
+def _is_body_frame(sensor: str, level_from_sensor: Array) -> bool:
     """Read as optical, a body frame looks straight up, or steeply up and on its side if the camera is pitched."""
     _, y_up, z_up = level_from_sensor[2, :3]
-    if abs(z_up) > math.sin(math.radians(70)) or (z_up > math.sin(math.radians(30)) and abs(y_up) < 0.1):
+    if "optical" in sensor.lower():
+        return False
+    if z_up < -math.sin(math.radians(70)):
         raise Unusable(
             "body frame",
-            f"the images' frame '{sensor}' has a vertical z axis, so it is a body frame, not an optical one; "
+            f"the images' frame '{sensor}' has its z axis straight down, so it is a body frame, not an optical one; "
             "stamp them with a child frame turned by rpy (-pi/2, 0, -pi/2), or set body_axes to true",
         )
+    return bool(z_up > math.sin(math.radians(70)) or (z_up > math.sin(math.radians(30)) and abs(y_up) < 0.1))

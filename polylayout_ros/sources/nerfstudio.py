@@ -10,13 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from polylayout_ros.config import validated
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.camera import Camera
-from polylayout_ros.geometry.poses import rigid
+from polylayout_ros.geometry.poses import OPENGL_FROM_OPTICAL, rigid
 from polylayout_ros.sources.documents import read_json
 from polylayout_ros.sources.drops import Unusable
 from polylayout_ros.sources.lens import Lens
 from polylayout_ros.sources.photos import Photo, in_name_order, photo_size
-
-OPENGL_FROM_OPTICAL = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
 def read_nerfstudio(path: Path) -> list[Photo]:

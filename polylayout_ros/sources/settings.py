@@ -24,6 +24,9 @@ class SourceSettings(SettingsGroup):
     body_axes: bool = False
     """The images' frame has x forward and z up, as Gazebo's cameras do, in place of optical axes."""
 
+    camera_delay: float = Field(0.0, ge=-5, le=5)
+    """How long after their exposure the images are stamped, in seconds. What remains, up to a second, is estimated."""
+
     calibration_file: str = ""
     """A camera calibration YAML file to use in place of CameraInfo."""
 

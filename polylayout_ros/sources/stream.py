@@ -7,6 +7,7 @@ from typing import Any
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.motion import DELAYS, motion_from
 from polylayout_ros.sources.calibration import Calibration, from_camera_info, is_rectified_topic, read_calibration
 from polylayout_ros.sources.drops import Tally, Unusable
 from polylayout_ros.sources.lens import Lens
@@ -36,7 +37,7 @@ class FrameStream(Tally):
     """Joins images with their calibration and pose. Nothing here blocks or decodes.
 
     `camera` is any name that an image shares with its CameraInfo. The image topic is best, since a name like
-    `image_rect` marks the images as rectified. Only `lookup` and a frame's `load_image` are safe on other threads.
+    `image_rect` marks the images as rectified. Only `lookup` and a frame's loaders are safe on other threads.
     """
 
     def __init__(self, settings: SourceSettings, map_wait_s: float = 3.0) -> None:
@@ -137,21 +138,28 @@ class FrameStream(Tally):
         sensor = image.msg.header.frame_id.lstrip("/") or calibration.frame
         if not sensor:
             raise Unusable("no frame", "the images have an empty frame_id; set it in the camera driver")
-        placement = self._locator.locate(sensor, image.stamp)
-        self._take_notes(image.camera, calibration.lens, lens)
+        stamp = image.stamp - self._settings.camera_delay
+        placement = self._locator.locate(sensor, stamp)
+        sensor_from_camera = placement.sensor_from_optical @ calibration.frame_from_camera
+        self._take_notes(image.camera, sensor, calibration.lens, lens)
         return Frame(
             name=f"{image.camera or sensor}@{image.stamp:.6f}",
             camera=camera,
-            world_from_camera=placement.world_from_optical @ calibration.frame_from_camera,
+            world_from_camera=placement.world_from_sensor @ sensor_from_camera,
             load_image=partial(_load_image, image.msg, lens),
             room=image.room,
-            stamp=image.stamp,
+            stamp=stamp,
             sensor=sensor,
             world_from_base=placement.world_from_base,
             floor_z=placement.floor_z,
             world_from_odom=placement.world_from_odom,
             base=placement.base,
+            load_motion=partial(self._motion, placement.smooth_frame, sensor, stamp, sensor_from_camera),
         )
+
+    def _motion(self, fixed: str, sensor: str, stamp: float, sensor_from_camera: Array) -> Array:
+        poses = (self.lookup(fixed, sensor, stamp - delay) for delay in DELAYS)
+        return motion_from([None if pose is None else pose @ sensor_from_camera for pose in poses])
 
     def _is_rectified(self, camera: str) -> bool:
         return self._settings.rectified or is_rectified_topic(camera)
@@ -166,12 +174,14 @@ class FrameStream(Tally):
         advice = f"there is no CameraInfo for {camera or 'the images'}; check its topic, or set calibration_file"
         raise Unusable("no CameraInfo", advice, may_pass=True)
 
-    def _take_notes(self, camera: str, calibrated: Lens, fitted: Lens) -> None:
+    def _take_notes(self, camera: str, sensor: str, calibrated: Lens, fitted: Lens) -> None:
         note = f"images are taken as {'rectified' if self._is_rectified(camera) else 'raw'}"
         if not fitted.is_pinhole:
             note += " and undistorted"
         if fitted is not calibrated:
             note += f"; the calibration is scaled from {calibrated.camera.width} to {fitted.camera.width} pixels across"
+        if self._locator.is_body_frame[sensor]:
+            note += f"; '{sensor}' is taken to have x forward and z up, as it is no optical frame"
         self.notes[f"camera {camera}".strip()] = note
         if self._locator.has_no_map:
             self.notes["world frame"] = f"TF has no 'map' frame, so the layout is in '{self.world_frame}'"

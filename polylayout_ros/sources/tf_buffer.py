@@ -1,10 +1,11 @@
 """A small TF buffer for the node and for bags. It answers as tf2 does, but refuses to bridge long gaps."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from operator import mul
 from threading import RLock
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from polylayout_ros.sources.drops import Unusable
 MAX_SAMPLES = 100_000  # For each frame.
 OTHER_CLOCK_S = 3600.0  # Stamps this far apart are not late: they come from different clocks.
 STILL_M, STILL_RAD = 0.02, 0.01  # A frame that moves less than this across a gap did not move in it.
+
+LEAP, FASTEST = 0.15, 3.0  # A step is a leap if it is this far, besides this much a second. Radians count as metres.
+FLICKER_LEAPS, FLICKER_S = 3, 1.0  # So many leaps back, this near a time, mean that two sources disagree.
 
 
 class Sample(NamedTuple):
@@ -52,6 +56,23 @@ class _History:
 
     samples: list[Sample] = field(default_factory=list)
     stamps: list[float] = field(default_factory=list)
+    leaps: list[float] = field(default_factory=list)  # Stamps that had one to either side when they came.
+
+    def flickers_at(self, stamp: float) -> bool:
+        """Whether the frame leaps to and fro, as nothing can that has a mass."""
+        if bisect_right(self.leaps, stamp + FLICKER_S) - bisect_left(self.leaps, stamp - FLICKER_S) <= FLICKER_LEAPS:
+            return False
+        near = range(max(1, bisect_left(self.stamps, stamp - FLICKER_S)), bisect_right(self.stamps, stamp + FLICKER_S))
+        leaps = [leap for at in near if (leap := self.leap_to(at))]
+        return sum(np.dot(a, b) < 0 for a, b in pairwise(leaps)) >= FLICKER_LEAPS
+
+    def leap_to(self, at: int) -> list[float] | None:
+        """The step to a sample from the one before, if it is a leap."""
+        before, after = self.samples[at - 1 : at + 1]
+        sign = math.copysign(1.0, sum(map(mul, before.quaternion, after.quaternion)))
+        step = [b - a for a, b in zip(before.translation, after.translation, strict=True)]
+        step += [2 * (sign * b - a) for a, b in zip(before.quaternion, after.quaternion, strict=True)]
+        return step if math.hypot(*step) > LEAP + FASTEST * (self.stamps[at] - self.stamps[at - 1]) else None
 
     def parent_at(self, stamp: float | None) -> str:
         return self.samples[-1 if stamp is None else max(bisect_right(self.stamps, stamp) - 1, 0)].parent
@@ -82,10 +103,14 @@ class TfBuffer:
             if history.stamps[at : at + 1] != [stamp]:
                 history.stamps.insert(at, stamp)
                 history.samples.insert(at, sample)
+                for after in range(max(at, 1), min(at + 2, len(history.stamps))):
+                    if history.leap_to(after):
+                        insort(history.leaps, stamp)
             # One sample from before the history stays, to interpolate from.
             stale = bisect_left(history.stamps, history.stamps[-1] - self._history_s) - 1
             stale = max(stale, len(history.stamps) - MAX_SAMPLES if self._history_s < math.inf else 0, 0)
             del history.stamps[:stale], history.samples[:stale]
+            del history.leaps[: bisect_left(history.leaps, history.stamps[0])]
 
     def clear_dynamic(self) -> None:
         with self._lock:
@@ -130,6 +155,11 @@ class TfBuffer:
             return samples[0]
         if not stamps[0] <= stamp <= stamps[-1]:
             raise _out_of_range(f"'{samples[-1].parent}' -> '{child}'", stamps, stamp)
+        if history.leaps and history.flickers_at(stamp):
+            raise Unusable(
+                "TF flicker",
+                f"'{samples[-1].parent}' -> '{child}' jumps back and forth: two nodes probably publish it; stop one",
+            )
         at = bisect_right(stamps, stamp) - 1
         if stamps[at] == stamp or samples[at].parent != samples[at + 1].parent:
             return samples[at]

@@ -42,7 +42,7 @@ def solver_loss(
     )
     room = room.moved(-pivot.cpu().numpy())
     rings, alone = Rings.of([room.outline], device), np.zeros(1, int)
-    table = make_table([rings.previous.shape[1]], Groups(alone, alone, alone), np.zeros((1, 3), bool), False, device)
+    table = make_table([rings.previous.shape[1]], Groups(alone, alone, alone), np.zeros((1, 4), bool), False, device)
     problem = Problem(views, rings, table, SETTINGS, damping, longest_step=LONGEST_STEP)
 
     generator = torch.Generator().manual_seed(int(random.integers(2**31)))
@@ -73,7 +73,7 @@ def solver_loss(
 def _state(room: Prism, views: Views) -> State:
     device = views.centre.device
     rotation, offsets = tensor([room.room_from_plan], device), pack_offsets([room], device)
-    return State(rotation, offsets, offsets.new_zeros(1, 3), offsets.new_zeros(len(views.room)))
+    return State(rotation, offsets, offsets.new_zeros(1, 4), offsets.new_zeros(len(views.room)))
 
 
 def _disturbed(room: Prism, cameras: np.ndarray, random: np.random.Generator) -> Prism:

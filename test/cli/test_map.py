@@ -20,6 +20,7 @@ from polylayout_ros.cli.main import main
 from polylayout_ros.errors import InputError
 from polylayout_ros.evaluation.scores import score, summarise
 from polylayout_ros.export.layout_json import read_layout
+from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings, read_settings
@@ -94,11 +95,30 @@ def test_gravity_and_the_floor_are_found_in_a_world_of_any_orientation(photo_sce
 def test_an_up_that_cannot_be_right_is_refused(photo_scene):
     with pytest.raises(InputError, match="not upright"):
         in_another_world(photo_scene, rigid(Rotation.from_euler("x", 90, degrees=True).as_matrix(), 9), floor_z=0)
+
+
+@pytest.mark.parametrize(
+    ("convert", "words"),
+    [(lambda pose: pose @ np.diag([1, -1, -1, 1]), "OpenCV and OpenGL"), (np.linalg.inv, "inverted")],
+)
+def test_poses_in_another_convention_are_put_right_and_that_is_said(photo_scene, convert, words):
     recording = open_recording(photo_scene, Settings().source)
-    roll = rigid(Rotation.from_euler("z", 90, degrees=True).as_matrix())
-    sideways = [replace(frame, world_from_camera=frame.world_from_camera @ roll) for frame in recording.frames]
-    with pytest.raises(InputError, match="on their sides"):
-        map_recording(replace(recording, frames=sideways), Mapper(Settings()))
+    frames = [replace(frame, world_from_camera=convert(frame.world_from_camera)) for frame in recording.frames]
+    run = map_recording(replace(recording, frames=frames), mapper_for(recording, Settings(floor_z=0)))
+    assert words in run.notes["poses"]
+    assert scores(run.layout, photo_scene)["iou"] > 95
+
+
+def test_photographs_that_are_stored_on_their_sides_give_an_upright_room(photo_scene):
+    def on_its_side(frame):
+        old, roll = frame.camera, rigid(Rotation.from_euler("z", -90, degrees=True).as_matrix())
+        camera = Camera(old.height, old.width, old.fy, old.fx, old.height - 1 - old.cy, old.cx)
+        pixels = cv2.rotate(frame.load_image(), cv2.ROTATE_90_CLOCKWISE)
+        return replace(frame, camera=camera, world_from_camera=frame.world_from_camera @ roll, load_image=pixels.copy)
+
+    recording = open_recording(photo_scene, Settings().source)
+    recording = replace(recording, frames=list(map(on_its_side, recording.frames)))
+    assert scores(map_recording(recording, mapper_for(recording, Settings())).layout, photo_scene)["iou"] > 93
 
 
 def test_darkness_is_no_room(photo_scene):

@@ -4,6 +4,7 @@
 the last commit to write each format.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def test_a_released_map_opens_whole(path):
         assert (door.rooms, door.open, door.crossed) == (before.rooms, before.open, before.crossed)
         assert door.ends == pytest.approx(before.ends, abs=0.01)
     assert len(layout.windows) == len(then.windows)
-    assert layout.mounts == then.mounts
+    assert {name: replace(error, sigma={}) for name, error in layout.mounts.items()} == then.mounts
     assert all(np.array_equal(*pair) for pair in zip(layout.paths, then.paths, strict=True))
     assert len(state.keyframes) == 12
 

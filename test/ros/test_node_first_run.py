@@ -128,12 +128,11 @@ def test_best_effort_images_with_one_camera_info_make_a_keyframe(probe, calibrat
 @pytest.mark.parametrize(
     ("mistake", "words"),
     [
-        ({"frame": "camera_link"}, "'camera_link' has a vertical z axis"),
         ({"frame": "lost_camera"}, "lost_camera"),
         ({"stamp": lambda now: now + 1.7e9}, "use_sim_time"),
         ({"stamp": lambda now: 0}, "stamped 0"),
     ],
-    ids=["body frame", "broken TF chain", "two clocks", "no stamp"],
+    ids=["broken TF chain", "two clocks", "no stamp"],
 )
 def test_a_frame_with_no_usable_pose_is_counted_and_explained(probe, calibrated, mistake, words):
     before = probe.status()

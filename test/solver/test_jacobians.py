@@ -23,7 +23,7 @@ from polylayout_ros.solver.problem import MOUNT, State, place, rotation_from_vec
 
 L_SHAPE = Room(np.array([[0, 0], [5, 0], [5, 2], [3, 2], [3, 4], [0, 4.0]]), 0.0, 2.6)
 PLANES = 8
-PARAMETERS = 3 + 3 + PLANES + 1
+PARAMETERS = 3 + 4 + PLANES + 1
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def scene():
     state = State(
         rotation_from_vector(torch.tensor([[0.02, -0.03, 0.04]]).double()),
         pack_offsets([room], CPU).double() + 0.1 * torch.rand(PLANES, generator=generator),
-        torch.tensor([[0.02, -0.01, 0.03]]).double(),
+        torch.tensor([[0.02, -0.01, 0.03, 0.04]]).double(),
         torch.full((3,), 0.05).double(),
     )
     return views, Rings.of([room.outline]), state
@@ -53,7 +53,7 @@ def scene():
 
 def stepped(state, step):
     rotation = rotation_from_vector(step[:3]) @ state.room_from_plan
-    return State(rotation, state.offsets + step[6:-1], state.mounts + step[MOUNT], state.log_scale + step[-1])
+    return State(rotation, state.offsets + step[7:-1], state.mounts + step[MOUNT], state.log_scale + step[-1])
 
 
 def by_autograd(function):
@@ -102,14 +102,16 @@ def test_featuremetric_cost_gives_the_normal_equations_of_the_feature_difference
 def test_factor(scene, kind):
     _, rings, state = scene
     state = state._replace(room_from_plan=rotation_from_vector(torch.tensor([[0, 0, 0.1]]).double()))
-    rooms, mounts = torch.tensor([[0, 1, 2, *range(6, 6 + PLANES)]]), torch.tensor([[3, 4, 5]])
+    rooms, mounts = torch.tensor([[0, 1, 2, *range(7, 7 + PLANES)]]), torch.tensor([[3, 4, 5, 6]])
     contacts = Contacts(
         torch.zeros(1, 2).long(), torch.tensor([[2, 3]]), torch.tensor([[1.0, -1]]).double(), torch.ones(1)
     )
     factors = {
         "perimeter": lambda state: perimeter_factors(state, rings, rooms, 1.0),
         "thickness": lambda state: thickness_factors(state, contacts, rooms),
-        "prior": lambda state: prior_factors(state, Prior(*torch.ones(4, 1, 3).double()), rooms, mounts),
+        "prior": lambda state: prior_factors(
+            state, Prior(*torch.ones(2, 1, 3).double(), *torch.ones(2, 1, 4).double()), rooms, mounts
+        ),
     }[kind]
     found = factors(state)
     dense = torch.zeros(len(found.value), PARAMETERS).double().scatter_add(1, found.columns, found.jacobian)

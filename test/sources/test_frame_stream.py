@@ -10,6 +10,7 @@ from bag_messages import CAMERA, MOUNT, OPTICAL, camera_info, image, picture, po
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.camera import Camera
+from polylayout_ros.geometry.motion import exposed_pose
 from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.sources import stream as stream_module
 from polylayout_ros.sources.settings import SourceSettings
@@ -138,11 +139,23 @@ def test_pose_far_from_the_first_is_refused_but_a_far_origin_is_not():
 
 
 @pytest.mark.parametrize("pitch_deg", [0, 15, 45, -30])
-def test_body_frame_used_as_optical_is_reported(pitch_deg):
+def test_a_body_frame_is_given_optical_axes_and_that_is_noted(pitch_deg):
     pitched = rigid(cv2.Rodrigues(np.radians([0.0, pitch_deg, 0.0]))[0])
     stream = make_stream(mount=[MOUNT[0], ("base_link", "camera_link", pitched)])
-    assert take(stream, image(PICTURE, frame="camera_link")) == []
-    assert "'camera_link'" in stream.advice["body frame"] and "rpy" in stream.advice["body frame"]
+    [frame] = take(stream, image(PICTURE, frame="camera_link"))
+    assert frame.world_from_camera[:3, 2] == pytest.approx(pitched[:3, 0])
+    assert "'camera_link' is taken to have x forward" in stream.notes["camera"]
+
+
+def test_a_known_delay_is_taken_off_the_stamp_and_a_frame_carries_its_motion():
+    stream = make_stream(camera_delay=0.25)
+    for stamp in np.arange(0.5, 5, 0.5):
+        move(stream, stamp, yaw=0.4 * stamp)
+    stream.add_image(image(PICTURE, 3.0))
+    [frame] = stream.poll()
+    assert frame.world_from_base == pytest.approx(pose_at(yaw=1.1))
+    earlier = exposed_pose(frame.world_from_camera, frame.load_motion(), 0.5)
+    assert earlier == pytest.approx(pose_at(yaw=-0.2) @ frame.world_from_camera, abs=1e-5)
 
 
 def test_uncalibrated_camera_is_reported_and_recovers():

@@ -16,9 +16,7 @@ def random_tree(rng, frames=7):
     edges, samples = {}, []
     for child in range(1, frames):
         parent, is_static = int(rng.integers(child)), rng.random() < 0.3
-        stamps = np.array(
-            [0.0] if is_static else [rng.uniform(0, 1), *np.sort(rng.uniform(1, 9, 6)), rng.uniform(9, 10)]
-        )
+        stamps = np.zeros(1) if is_static else np.linspace(0, 9, 8) + rng.uniform(0, 0.7, 8)
         turns, shifts = Rotation.from_quat(rng.normal(size=(len(stamps), 4))), rng.normal(size=(len(stamps), 3))
         edges[child] = parent, stamps, turns, shifts
         for stamp, turn, shift in zip(stamps, turns.as_quat(), shifts, strict=True):
@@ -47,6 +45,22 @@ def test_lookups_match_the_reference_and_compose(seed):
         assert a_from_b == pytest.approx(np.linalg.inv(root_from(a, time)) @ root_from(b, time), abs=1e-9)
         a_from_c = a_from_b @ buffer.lookup(f"f{b}", f"f{c}", time)
         assert a_from_c @ buffer.lookup(f"f{c}", f"f{a}", time) == pytest.approx(np.eye(4), abs=1e-9)
+
+
+@pytest.mark.parametrize("leap", [{"x": 1.0}, {"yaw": 0.5}])
+def test_two_publishers_of_one_transform_are_named_but_one_jump_is_not(leap):
+    def buffer(is_away):
+        result = TfBuffer()
+        for step in range(200):
+            x, yaw = (leap.get(name, 0) * is_away(step) for name in ("x", "yaw"))
+            result.add("odom", Sample("map", (x, 0, 0), Rotation.from_euler("z", yaw).as_quat()), step / 20)
+        return result
+
+    flickering = buffer(lambda step: step % 2 and step < 100)
+    with pytest.raises(Unusable, match="'map' -> 'odom' jumps back and forth"):
+        flickering.lookup("map", "odom", 2.0)
+    assert flickering.lookup("map", "odom", 8.0) == pytest.approx(np.eye(4))
+    assert buffer(lambda step: 40 < step < 50).lookup("map", "odom", 1.9) == pytest.approx(np.eye(4))
 
 
 def sliding(stamps, **options):

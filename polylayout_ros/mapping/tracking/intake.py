@@ -3,15 +3,17 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
+from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.motion import STILL
 from polylayout_ros.mapping.tracking.jumps import JumpWatch
 from polylayout_ros.mapping.tracking.keyframes import KeyframeSettings, viewpoint
 from polylayout_ros.mapping.tracking.outliers import OutlierFilter
@@ -29,6 +31,7 @@ class Event:
     new_from_old: Array | None = None  # (4, 4) if the map frame has just jumped.
     frame: Frame | None = None  # Only if it is worth the network's time.
     revisits: int | None = None  # The number of an earlier pose from which the frame looks again. Else it is new.
+    motion: Array = field(default_factory=lambda: STILL)  # The frame's.
     arrived: float = field(default_factory=time.monotonic)
 
 
@@ -42,9 +45,16 @@ class Coverage:
     places: Array = field(default_factory=lambda: np.zeros((0, 2)))  # Of all keyframes.
 
     @classmethod
-    def of(cls, history: PoseHistory, stamps: Mapping[int, float | None]) -> "Coverage":
+    def of(cls, history: PoseHistory, scans: Mapping[int, PlacedScan], held: Sequence[PlacedScan]) -> "Coverage":
+        """Views that are `held` out of the map get negative numbers, so that a fault does not flood the network."""
         numbers = np.flatnonzero(np.isin(history.storeys, history.distinct_storeys))
-        return cls(history.poses[numbers], numbers, stamps, history.poses[history.storeys != RELEASED, :2, 3])
+        others = {-1 - index: scan for index, scan in enumerate(held)}
+        return cls(
+            np.concatenate([history.poses[numbers], *(scan.plan_from_camera[None] for scan in held)]),
+            np.array([*numbers, *others], int),
+            {number: scan.stamp for number, scan in {**scans, **others}.items()},
+            history.poses[history.storeys != RELEASED, :2, 3],
+        )
 
 
 def batches(events: list[Event], size: int) -> list[list[Event]]:
@@ -139,12 +149,12 @@ class Intake:
                 advice = "keyframes come faster than they are solved: drive slower, or raise keyframes.travel"
                 self._tally.drop(Unusable("busy", advice))
                 is_wanted = False
+            event = Event(frame.stamp, frame.world_from_robot, jump)
             if is_wanted:
+                event = replace(event, frame=frame, revisits=revisits, motion=frame.load_motion())
                 self._queued = np.concatenate([self._queued, frame.world_from_camera[None]])
                 self._is_new = np.append(self._is_new, revisits is None)
-            self._events.append(
-                Event(frame.stamp, frame.world_from_robot, jump, frame if is_wanted else None, revisits)
-            )
+            self._events.append(event)
 
     def _judge(self, frame: Frame) -> tuple[bool, int | None]:
         """Whether the network should see a frame, and which earlier pose it revisits, if it is not new."""

@@ -1,6 +1,6 @@
 """Which frames are worth the network's time, and which keyframes are worth keeping."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +9,7 @@ from polylayout_ros.config import SettingsGroup
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.geometry.motion import STILL, in_frame
 from polylayout_ros.perception.evidence import BlankImageError, Evidence, FloorScan, KeyframeEvidence, NotIndoorsError
 from polylayout_ros.sources.drops import Unusable
 
@@ -41,9 +42,10 @@ class Keyframe:
     label: str | None = None
     sensor: str | None = None  # None for a photograph, which has no mount.
     floor_z: float | None = None
+    motion: Array = field(default_factory=STILL.copy)  # Of the upright camera; see geometry.motion.
 
     @classmethod
-    def of(cls, frame: Frame, result: KeyframeEvidence | InputError) -> tuple["Keyframe", FloorScan]:
+    def of(cls, frame: Frame, motion: Array, result: KeyframeEvidence | InputError) -> tuple["Keyframe", FloorScan]:
         """From what the network made of a frame. Raises Unusable."""
         if isinstance(result, InputError):
             raise Unusable(REASONS.get(type(result), "broken image"), str(result))
@@ -53,7 +55,8 @@ class Keyframe:
             )
             raise Unusable("network output", advice)
         sensor = None if frame.stamp is None else frame.sensor
-        return cls(result.evidence, result.camera_from_upright, frame.room, sensor, frame.floor_z), result.floor_scan
+        turn = result.camera_from_upright
+        return cls(result.evidence, turn, frame.room, sensor, frame.floor_z, in_frame(motion, turn)), result.floor_scan
 
 
 def viewpoint(plan_from_camera: Array, settings: KeyframeSettings) -> Array:

@@ -17,6 +17,8 @@ from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.tracking.trajectory import JOINED, STAMP, YAW, X, Y, wrapped
 from polylayout_ros.rooms.heights import guess_ceilings, guess_floor
 from polylayout_ros.rooms.planar_scan import PlanarScan
+from polylayout_ros.rooms.top_view import TopView
+from polylayout_ros.solver.mounts import BY_PARALLAX, rounded
 
 NEGLIGIBLE, NEGLIGIBLE_RAD = 0.02, np.radians(0.2)
 REVISIT = 2.0  # Metres from an earlier part of the trajectory at which a loop may have been closed on it.
@@ -24,6 +26,8 @@ MOST_KEYFRAMES = 200
 STEADY_DRIFT_FAVOUR = 1.01  # The likeliest hypothesis, drift all the way, wins a near tie.
 TURN_COSTS = (0.0, 0.15)  # Metres of driving that drift as much as a radian of turning; robots differ.
 WALL_BLUR = 0.08
+LONGEST_HOP_SECONDS, HOP_REMAINDER = 120.0, 0.25  # A jump this soon, which leaves this share of the last, undoes it.
+HOPPED = "the map frame hopped away and back ({} in all), and the poses between were put right: check the localiser"
 PATH_LEAD_SECONDS = 3.0  # By which a corrected path may come before the jump that it explains.
 
 
@@ -34,19 +38,26 @@ class Jump:
 
 
 class LoopCloser:
-    """Corrects one map's past, from jumps of the map frame and from corrected paths. Both return the rows moved."""
+    """Corrects one map's past, from jumps of the map frame and from corrected paths. Methods return the rows moved."""
 
     def __init__(self) -> None:
+        self.hops = 0  # Times that the map frame has jumped away and back.
         self._jumps: deque[Jump] = deque()
+        self._last: tuple[Jump, Array] | None = None  # The last jump, and the planar poses up to it as they were.
         self._foretold_at = -np.inf  # The stamp at which a path last moved the robot's own pose.
 
-    def note_jump(self, state: MapState, new_from_old: Array) -> None:
+    def note_jump(self, state: MapState, new_from_old: Array) -> int:
         trajectory = state.history.trajectory
         if (row := trajectory.pin()) < 0:
-            return
-        if abs(trajectory.rows[row, STAMP] - self._foretold_at) > PATH_LEAD_SECONDS:
+            return 0
+        is_foretold = abs(trajectory.rows[row, STAMP] - self._foretold_at) <= PATH_LEAD_SECONDS
+        last, self._last, self._foretold_at = self._last, None, -np.inf
+        if last is not None and _undoes(trajectory.rows, Jump(row, new_from_old), last[0]):
+            return self._undo_hop(state, *last, new_from_old)
+        if not is_foretold:
             self._jumps.append(Jump(row, new_from_old))
-        self._foretold_at = -np.inf
+            self._last = self._jumps[-1], planar(trajectory.rows[: row + 1])
+        return 0
 
     def close(self, state: MapState, given_floor_z: float | None) -> int:
         """Share out the jumps so far. The keyframes since each are the evidence for how."""
@@ -64,13 +75,38 @@ class LoopCloser:
         if trajectory.pin() < 0 or not len(stamps):
             return 0
         moved = _move(state, _onto_path(trajectory.rows, stamps, world_from_base))
+        self._last = None if moved.any() else self._last
         if moved[-1]:  # TF has yet to show this correction, and its jump must not be shared out again.
             self._foretold_at = trajectory.rows[-1, STAMP]
         return int(moved.sum())
 
+    def _undo_hop(self, state: MapState, away: Jump, before: Array, new_from_old: Array) -> int:
+        """The localiser was wrong for a while, so only the poses from that while move."""
+        self.hops += 1
+        rows = state.history.trajectory.rows
+        if self._jumps:
+            self._jumps.pop()
+            before = planar(rows[: away.row + 1])
+        return int(_move(state, np.concatenate([before, _jumped(planar(rows[away.row + 1 :]), new_from_old)])).sum())
+
 
 def planar(rows: Array) -> Array:
     return rows[:, [X, Y, YAW]]
+
+
+def _jumped(poses: Array, new_from_old: Array) -> Array:
+    """Planar poses (N, 3) in the frame after a jump."""
+    turn = np.arctan2(new_from_old[1, 0], new_from_old[0, 0])
+    return np.column_stack([poses[:, :2] @ new_from_old[:2, :2].T + new_from_old[:2, 3], poses[:, 2] + turn])
+
+
+def _undoes(rows: Array, jump: Jump, earlier: Jump) -> bool:
+    here = planar(rows[[jump.row]])
+    left, size = (
+        np.abs(_jumped(here, each) - here) for each in (earlier.new_from_old @ jump.new_from_old, jump.new_from_old)
+    )
+    is_soon = abs(rows[jump.row, STAMP] - rows[earlier.row, STAMP]) < LONGEST_HOP_SECONDS
+    return bool(is_soon and np.linalg.norm(left) < HOP_REMAINDER * np.linalg.norm(size))
 
 
 def _onto_path(rows: Array, stamps: Array, world_from_base: Array) -> Array:
@@ -107,24 +143,30 @@ def _explain_jump(state: MapState, jump: Jump, floor_z: float | None) -> Array:
     rows = state.history.trajectory.rows[: jump.row + 1]
     poses, turn = planar(rows), float(np.arctan2(jump.new_from_old[1, 0], jump.new_from_old[0, 0]))
     position = poses[:, 0] + 1j * poses[:, 1]
-    moved = position * np.exp(1j * turn) + complex(*jump.new_from_old[:2, 3])
-    starts = sorted(_loop_starts(rows, position, moved[-1]))
-    hypotheses = [_spread(rows, start, moved[-1], turn, cost) for start in starts for cost in TURN_COSTS]
+    moved = _jumped(poses, jump.new_from_old)
+    starts = sorted(_loop_starts(rows, position, end := complex(*moved[-1, :2])))
+    hypotheses = [_spread(rows, start, end, turn, cost) for start in starts for cost in TURN_COSTS]
     hypotheses.append(poses)  # The robot slipped just now, or was carried.
-    hypotheses.append(np.stack([moved.real, moved.imag, poses[:, 2] + turn], axis=1))  # The whole map frame moved.
+    hypotheses.append(moved)  # The whole map frame moved.
 
     storey = state.history.storey
     numbers = [number for number in state.keyframes if state.storey_of(number) == storey]
     numbers = numbers[:: -(len(numbers) // MOST_KEYFRAMES + 1)]
     if not numbers:
         return poses
-    views = state.top_views(numbers)
-    floor_z = guess_floor(views, []) if floor_z is None else floor_z
-    scans = [view.scan(floor_z, z) for view, z in zip(views, guess_ceilings(views, floor_z), strict=True)]
-    keyframe_rows = state.history.rows[numbers]
-    scores = np.array([_sharpness(_moved_scans(scans, keyframe_rows, poses, hypothesis)) for hypothesis in hypotheses])
+    # Steady drift passes for an error of the camera's yaw or height, so each hypothesis is also tried without those.
+    by_tf, keyframe_rows, scores = state.mounts.copy(), state.history.rows[numbers], np.zeros(len(hypotheses))
+    by_tf[:, BY_PARALLAX] = 0
+    for mounts in np.unique([rounded(state.mounts), rounded(by_tf)], axis=0):
+        scans = _scans(replace(state, mounts=mounts).top_views(numbers), floor_z)
+        scores = np.maximum(scores, [_sharpness(_moved_scans(scans, keyframe_rows, poses, own)) for own in hypotheses])
     scores[: len(TURN_COSTS)] *= STEADY_DRIFT_FAVOUR
     return hypotheses[int(np.argmax(scores))]
+
+
+def _scans(views: Sequence[TopView], floor_z: float | None) -> list[PlanarScan]:
+    floor_z = guess_floor(views, []) if floor_z is None else floor_z
+    return [view.scan(floor_z, z) for view, z in zip(views, guess_ceilings(views, floor_z), strict=True)]
 
 
 def _move(state: MapState, poses: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.mapping.tracking.trajectory import Trajectory
+from polylayout_ros.mapping.tracking.trajectory import NO_STOREY, Trajectory
 from polylayout_ros.sources.drops import Unusable
 
 STOREY_TOLERANCE = 0.6  # Metres of change in the base's height that are still the same storey.
@@ -30,21 +30,21 @@ class PoseHistory:
         heights = self.storey_heights or [0.0]
         return [k for k, height in enumerate(heights) if k == self.storey or heights.count(height) == 1]
 
-    def track(self, stamp: float, world_from_base: Array, jumped: bool) -> None:
+    def track(self, stamp: float, world_from_base: Array, jumped: bool, is_trusted: bool = True) -> None:
         """Extend the trajectory. Raises Unusable between storeys."""
         self._choose_storey(stamp, float(world_from_base[2, 3]))
-        self.trajectory.add(stamp, world_from_base, self.storey, jumped)
+        self.trajectory.add(stamp, world_from_base, self.storey if is_trusted else NO_STOREY, jumped)
 
-    def add_pose(self, plan_from_camera: Array, on_trajectory: bool) -> int:
+    def add_pose(self, plan_from_camera: Array, row: int) -> int:
         """Returns the new keyframe's number."""
         self.poses = np.concatenate([self.poses, plan_from_camera[None]])
-        self.rows = np.append(self.rows, self.trajectory.pin() if on_trajectory else NO_ROW)
+        self.rows = np.append(self.rows, row)
         self.storeys = np.append(self.storeys, self.storey)
         return len(self.poses) - 1
 
     def holds(self, number: int, plan_from_camera: Array, within: float) -> bool:
         """Whether that is the number of a pose on this storey, and near the one given."""
-        is_here = number < len(self.poses) and self.storeys[number] == self.storey
+        is_here = 0 <= number < len(self.poses) and self.storeys[number] == self.storey
         return bool(is_here and np.linalg.norm((self.poses[number] - plan_from_camera)[:3, 3]) <= within)
 
     def new_storey(self) -> None:

@@ -10,6 +10,7 @@ LONGEST_STEP = 1.0  # Metres between two frames; further, and the way between th
 FASTEST = 3.0  # Metres a second.
 POSE_NOISE = 0.1
 RECENT_ROWS = 2000
+NO_STOREY = -1  # Of a row that is not trusted. It frees no cell and makes no door.
 
 
 class Trajectory:
@@ -54,6 +55,12 @@ class Trajectory:
         self.rows[: len(poses), [X, Y, YAW]] = poses
         if len(poses) == len(self.rows):
             self._latest = self.rows[-1].copy()
+
+    def set_storey(self, first: int, storey: int) -> None:
+        """Of the rows from the `first` on."""
+        self.pin()
+        self.rows[first:, STOREY] = storey
+        self._latest = self.rows[-1].copy()
 
     def stretches(self, storey: int) -> list[Array]:
         """Each unbroken run (N, 3) on a storey, less old laps that only repeat an earlier one."""

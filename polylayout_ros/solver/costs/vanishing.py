@@ -20,7 +20,8 @@ def vanishing_cost(views: Views, placed: Placed, cap: float) -> Residuals:
     value = (axis * distances[..., 0]).sum(2)
     gradient = torch.linalg.cross((axis[..., None] * by_line).sum(2), middle[:, :, 0]) @ placed.room_from_camera.mT
     by_rotation = torch.linalg.cross(gradient, axis)
-    by_turn = torch.cat([by_rotation, by_rotation @ placed.mount_axes[..., :2]], dim=-1)
+    by_turn = by_rotation @ placed.mount_axes
+    jacobian = torch.cat([by_rotation, functional.pad(by_turn[..., :2], (0, 1)), by_turn[..., 2:]], dim=-1)
     return Residuals(
-        value, (value.abs() < cap).to(value.dtype), functional.pad(by_turn, (0, placed.offsets.shape[1] + 2))
+        value, (value.abs() < cap).to(value.dtype), functional.pad(jacobian, (0, placed.offsets.shape[1] + 1))
     )

@@ -1,0 +1,1 @@
+"""Self-calibration from the keyframes alone, before there is any room."""

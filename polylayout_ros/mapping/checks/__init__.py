@@ -1,0 +1,1 @@
+"""Do the images agree with the poses, and if not, why?"""

@@ -1,0 +1,71 @@
+"""The last views that the network read, whether the map has them or not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from polylayout_ros.floorplan.floor_scan import PlacedScan
+from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.mapping.calibration.capture import Capture
+from polylayout_ros.mapping.checks.agreement import Sight
+from polylayout_ros.mapping.floor_scans import planar_floor_scan
+from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.views import Replaced, View
+from polylayout_ros.rooms.heights import guess_ceilings, guess_floor
+from polylayout_ros.rooms.top_view import TopView
+from polylayout_ros.solver.mounts import rounded
+
+
+@dataclass(eq=False)
+class RecentView:
+    view: View
+    is_held: bool = False  # Out of the map.
+    replaced: Replaced | None = None
+    # Made when needed, and again if the mount changes.
+    mount: Array | None = None
+    top_view: TopView | None = None
+    sight: Sight | None = None
+
+    @property
+    def sensor(self) -> str:
+        return self.view.keyframe.sensor or ""
+
+    @property
+    def placed(self) -> PlacedScan:
+        return self.view.floor_scan
+
+    @property
+    def capture(self) -> Capture:
+        return Capture(self.view.keyframe.evidence, self.placed.plan_from_camera, self.placed.motion)
+
+    def moved(self, new_from_old: Array) -> "RecentView":
+        pose, placed = new_from_old @ self.view.plan_from_camera, self.placed.moved(new_from_old)
+        return RecentView(replace(self.view, plan_from_camera=pose, floor_scan=placed), self.is_held)
+
+
+def top_views_of(views: Sequence[RecentView], state: MapState) -> list[TopView]:
+    mounts, result = rounded(state.mounts), []
+    for view in views:
+        mount = mounts[view.placed.mount]
+        if view.top_view is None or (view.mount != mount).any():
+            view.mount, view.top_view, view.sight = mount, TopView.of(*view.capture.corrected(mount)), None
+        result.append(view.top_view)
+    return result
+
+
+def heights_of(views: Sequence[RecentView], state: MapState) -> tuple[float, Array]:
+    """Of the floor, and of the ceiling (V,) above each view."""
+    top_views, floor_z = top_views_of(views, state), views[-1].placed.floor_z
+    if floor_z is None:
+        floor_z = guess_floor(top_views, [room.solved.prism for room in state.rooms_on(state.history.storey).values()])
+    return floor_z, guess_ceilings(top_views, floor_z)
+
+
+def sights_of(views: Sequence[RecentView], state: MapState) -> list[Sight]:
+    top_views = top_views_of(views, state)
+    if any(view.sight is None for view in views):
+        floor_z, ceilings = heights_of(views, state)
+        for view, top, ceiling_z in zip(views, top_views, ceilings, strict=True):
+            view.sight = view.sight or Sight.of(
+                top.evidence, top.scan(floor_z, ceiling_z), planar_floor_scan(view.placed, state.mounts, floor_z)
+            )
+    return [view.sight for view in views if view.sight]
