@@ -9,6 +9,7 @@
       map_frame: map
       base_frame: base_link
       rectified: false  # True if the driver has already removed lens distortion.
+      camera_delay: 0.0  # Seconds from an image's exposure to its stamp. What remains is measured, up to a second.
       # image_topics: [front/image_raw, rear/image_raw]  # For several cameras.
 
     keyframes:
