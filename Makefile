@@ -3,7 +3,7 @@ SHELL := bash
 
 # sourced: the ROS 2 of this shell. jazzy or kilted: community wheels, for a machine with no ROS.
 ROS ?= $(if $(ROS_DISTRO),sourced,jazzy)
-TORCH ?= torch==2.14.1 torchvision==0.29.1
+TORCH ?= torch==2.16.0 torchvision==0.29.2
 ifeq ($(ROS),kilted)
 export POLYLAYOUT_VENV ?= $(HOME)/.cache/polylayout/venv-kilted
 endif

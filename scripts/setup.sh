@@ -14,6 +14,9 @@ fail() {
 }
 
 if [ "$ros" = sourced ]; then
+  # A binary ROS works only with the Python that it was built for, whatever .python-version says.
+  export PYENV_VERSION=system
+  python=python3
   venv_options=(--system-site-packages)
   # A binary ROS is compiled against its system's NumPy, so the venv keeps that major version.
   requirements=("numpy==$(python3 -c 'import numpy; print(numpy.__version__.split(".")[0])').*")
@@ -22,12 +25,13 @@ else
   [ -f "scripts/ros_wheels/$ros.txt" ] || fail "ROS is '$ros', but must be sourced, jazzy or kilted"
   [ -z "$ROS_DISTRO" ] || fail "the $ros wheels cannot run over a sourced ROS 2: use a shell with none"
   [ "$(uname -sm)" = "Linux x86_64" ] || fail "the ROS wheels are for x86_64 Linux: install ROS 2 and source it"
+  python=$(command -v "python$(<.python-version)" || echo python3)
   requirements=(-r "scripts/ros_wheels/$ros.txt")
   packages=(. scripts/ros_wheels/tf2_msgs)
 fi
 
 if [ ! -x "$venv/bin/pip" ]; then
-  python3 -m venv "${venv_options[@]}" "$venv"
+  "$python" -m venv "${venv_options[@]}" "$venv"
   source scripts/env.sh
 fi
 [ -f "$venv/ros.txt" ] || echo "${ROS_DISTRO:-$ros wheels}" >"$venv/ros.txt"

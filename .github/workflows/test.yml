@@ -20,7 +20,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: ${{ matrix.command }}
         env:
           # The runner has no GPU, and too little disk for CUDA's libraries.

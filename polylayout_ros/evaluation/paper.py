@@ -19,10 +19,10 @@ NORMAL_TOLERANCE_RAD = np.radians(10)
 
 def shape_scores(found: Sequence[Room], true: Sequence[Room]) -> Samples:
     recalled = [[bool(found) and _is_recalled(wall, room, found) for wall in room.walls] for room in true]
-    chamfer = [sum(_distance(_surface_points(a), b).mean() for a, b in ((found, true), (true, found)))] if found else []
+    both_ways = (float(_distance(_surface_points(a), b).mean()) for a, b in ((found, true), (true, found)))
     return {
         "paper_iou": [_volume_iou(found, true)],
-        "chamfer": chamfer,
+        "chamfer": [sum(both_ways)] if found else [],
         "paper_wall_recall": [hit for room in recalled for hit in room],
         "paper_room_recall": [all(room) for room in recalled],
     }

@@ -64,7 +64,7 @@ class _History:
             return False
         near = range(max(1, bisect_left(self.stamps, stamp - FLICKER_S)), bisect_right(self.stamps, stamp + FLICKER_S))
         leaps = [leap for at in near if (leap := self.leap_to(at))]
-        return sum(np.dot(a, b) < 0 for a, b in pairwise(leaps)) >= FLICKER_LEAPS
+        return sum(sum(map(mul, a, b)) < 0 for a, b in pairwise(leaps)) >= FLICKER_LEAPS
 
     def leap_to(self, at: int) -> list[float] | None:
         """The step to a sample from the one before, if it is a leap."""

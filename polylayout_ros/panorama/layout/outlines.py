@@ -31,7 +31,7 @@ def close_rooms(found: Reconstruction, camera_height: float) -> list[SolvedRoom]
     chains, shown = found.chains, found.unblocked
     room_of_column = np.where(shown, chains.room[chains.wall_of_column], -1)
     rooms: list[SolvedRoom] = []
-    for number in np.argsort(-np.bincount(room_of_column[shown], 1 / found.marks.sigma[shown])):
+    for number in np.argsort(-np.bincount(room_of_column[shown], 1 / found.marks.sigma[shown])).tolist():
         own = room_of_column == number
         if own.any(1).sum() < 2 and own.sum() < GLIMPSE:
             continue
