@@ -104,6 +104,7 @@ class Probe(Node):
     def last_status(self):
         statuses = self._diagnostics[-1].status if self._diagnostics else []
         values = {pair.key: pair.value for status in statuses for pair in status.values}
+        values["level"] = statuses[0].level if statuses else None
         return values | {"message": " ".join(status.message for status in statuses)}
 
     def wait_to_be_told(self, words, meanwhile=None):

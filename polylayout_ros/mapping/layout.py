@@ -37,7 +37,7 @@ class LayoutBuilder:
             fuser = self._fusers.setdefault(storey, FloorFuser(unscaled))
             scans = [scan for number, scan in state.floor_scans.items() if history.storeys[number] == storey]
             driven = history.trajectory.driven(storey, settings.resolution)
-            seen_cells[storey], outlines = fuser.fuse(scans, driven, state.mounts, state.rooms_floor(storey))
+            seen_cells[storey], outlines = fuser.fuse(scans, driven, state.sure_mounts, state.rooms_floor(storey))
             outlines = _indoors(outlines, [room.solved.prism.shape for room in state.rooms_on(storey).values()])
             obstacles += [replace(outline, storey=storey) for outline in outlines] if storey else outlines
         self._cache.evict_unused()

@@ -281,7 +281,7 @@ class Mapper:
         if floor_z is None:
             floor_z = self.state.rooms_floor(history.storey)
         if self.on_floor_scan and floor_z is not None:
-            ranges = FloorRanges.of(*placed.corrected(state.mounts[mount]), floor_z, self.settings.grid)
+            ranges = FloorRanges.of(*placed.corrected(state.sure_mounts[mount]), floor_z, self.settings.grid)
             self.on_floor_scan(frame, ranges)
 
     def _note_setup(self, frame: Frame) -> None:

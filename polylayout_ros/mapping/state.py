@@ -14,7 +14,7 @@ from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
 from polylayout_ros.rooms.top_view import TopView, top_views
 from polylayout_ros.rooms.wall_evidence import ObservedRoom
-from polylayout_ros.solver.mounts import SOLVED, USUAL_ERROR, Mounts
+from polylayout_ros.solver.mounts import SOLVED, USUAL_ERROR, Mounts, without_noise
 from polylayout_ros.solver.observation import Observation
 
 # What one keyframe says of the solver's part of a mount.
@@ -151,6 +151,10 @@ class MapState:
     def top_views(self, numbers: Iterable[int]) -> list[TopView]:
         """With the mounts as they are known so far."""
         return top_views([self.observation(number) for number in numbers], Mounts.exact(self.mounts[:, SOLVED]))
+
+    @property
+    def sure_mounts(self) -> Array:
+        return without_noise(self.mounts, self.mount_sigmas)
 
     def mount_prior(self, resting: Iterable[int], estimate: bool) -> Mounts:
         """The mounts so far. The keyframes that are `resting`, and not in this solve, hold them near there."""

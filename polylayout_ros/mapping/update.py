@@ -21,7 +21,7 @@ from polylayout_ros.rooms.segments import find_partitions, with_slanted_walls
 from polylayout_ros.rooms.spaces import Spaces
 from polylayout_ros.rooms.top_view import top_views
 from polylayout_ros.rooms.wall_evidence import collect_wall_evidence
-from polylayout_ros.solver.mounts import DELAY
+from polylayout_ros.solver.mounts import DELAY, without_noise
 from polylayout_ros.solver.orientation import common_yaw, view_yaws
 from polylayout_ros.solver.solve import Context, solve
 
@@ -60,7 +60,8 @@ def update_rooms(
     # 2. Vanishing points give the walls' heading and the cameras' tilt, and with those each keyframe's top view.
     mounts = state.mount_prior(state.keyframes.keys() - set(numbers), settings.estimate_mount)
     yaws, yaw_weights, mounts = view_yaws(observations, mounts)
-    mounts = mounts.without_noise()  # Else the rooms would depend on when earlier solves were made.
+    # Else the rooms would depend on when earlier solves were made.
+    mounts = replace(mounts, value=without_noise(mounts.value, mounts.sigma))
     views = top_views(observations, mounts)
     state.mounts = np.hstack([mounts.value, state.mounts[:, DELAY:]])
 

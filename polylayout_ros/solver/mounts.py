@@ -51,12 +51,6 @@ class Mounts:
         poses = np.reshape([observation.plan_from_camera for observation in observations], (-1, 4, 4))
         return corrected_poses(poses, self.value[[observation.mount for observation in observations]])
 
-    def without_noise(self) -> "Mounts":
-        """With height and yaw only as far as they are surely off."""
-        value = self.value.copy()
-        value[:, BY_PARALLAX] = rounded(chance_of_error(value, self.sigma) * value)[:, BY_PARALLAX]
-        return replace(self, value=value)
-
     def decided(self, value: Array, sigma: Array) -> "Mounts":
         """After these estimates. Height and yaw are drawn to zero, as far as the TF may well be right about them."""
         mean, weight, chance = self.mean.copy(), self.weight.copy(), chance_of_error(value, sigma)[:, BY_PARALLAX]
@@ -72,6 +66,13 @@ def chance_of_error(estimate: Array, sigma: Array) -> Array:
     # Errors follow Student's t with two degrees of freedom: a huge one is rare, but not ruled out.
     if_off = -1.5 * np.log(1 + estimate**2 / usual / 2) - np.log(usual) / 2
     return expit(np.log(ODDS) + if_off + (estimate**2 / variance + np.log(variance)) / 2)
+
+
+def without_noise(mounts: Array, sigmas: Array) -> Array:
+    """(M, 4 or more), with height and yaw only as far as they are surely off."""
+    sure = mounts.copy()
+    sure[:, BY_PARALLAX] = rounded(chance_of_error(mounts, sigmas) * mounts)[:, BY_PARALLAX]
+    return sure
 
 
 def rounded(mounts: Array) -> Array:

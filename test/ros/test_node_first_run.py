@@ -8,6 +8,7 @@ import pytest
 
 pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built and sourced: run `make ros-test`")
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Quaternion, TransformStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
@@ -27,8 +28,6 @@ from polylayout_ros.ros.messages import grid_message, image_message
 from polylayout_ros.ros.qos import LATCHED, profile
 
 OPTICAL = Quaternion(x=-0.5, y=0.5, z=-0.5, w=0.5)
-PIXELS = np.zeros((48, 64, 3), np.uint8)
-PIXELS[8:40, 12:52] = 200  # An image with no edge in it would be dropped as blank.
 CALIBRATION = CameraInfo(width=64, height=48, k=[50.0, 0.0, 31.5, 0.0, 50.0, 23.5, 0.0, 0.0, 1.0])
 PARAMETERS = {
     "source.image_topics": "[camera/image_raw, rear/image_raw]",
@@ -40,6 +39,13 @@ PARAMETERS = {
     "node.silence_timeout": 1,
     "node.log_period": 1,
 }
+
+
+def pixels(x):
+    """From that place. An image with no edge in it would be dropped as blank, and one that never changes as frozen."""
+    image = np.zeros((48, 64, 3), np.uint8)
+    image[8:40, 12 + round(x) % 7 : 52] = 200
+    return image
 
 
 def header(frame, seconds):
@@ -66,10 +72,11 @@ class Robot:
     def move(self, seconds, x=0.0):
         self.tf.publish(TFMessage(transforms=[edge("map", "base_footprint", seconds, x)]))
 
-    def step(self, frame="/camera", stamp=None, x=0.0):
+    def step(self, frame="/camera", stamp=None, x=0.0, image=None):
         now = next(self.clock)
         self.move(now, x)
-        self.images.publish(image_message(PIXELS, header(frame, now if stamp is None else stamp(now))))
+        image = pixels(x) if image is None else image
+        self.images.publish(image_message(image, header(frame, now if stamp is None else stamp(now))))
 
 
 @pytest.fixture(scope="module")
@@ -146,10 +153,18 @@ def test_an_image_waits_for_its_transform(probe, calibrated):
     probe.wait(lambda: keyframes(probe), calibrated.step)
     before, now = int(probe.status()["keyframes"]), next(calibrated.clock)
     calibrated.move(now, x=0)
-    calibrated.images.publish(image_message(PIXELS, header("camera", now + 0.25)))
+    calibrated.images.publish(image_message(pixels(1), header("camera", now + 0.25)))
     probe.spin_for(0.2)
     calibrated.move(next(calibrated.clock), x=2)  # At the pose before, the image would be no new view.
     probe.wait(lambda: keyframes(probe) == before + 1)
+
+
+def test_a_frozen_camera_is_an_error_until_its_image_changes(probe, calibrated):
+    places = itertools.count(3)
+    probe.wait_to_be_told("restart the camera's driver", lambda: calibrated.step(x=next(places), image=pixels(0)))
+    assert probe.last_status()["level"] == DiagnosticStatus.ERROR
+    probe.wait(lambda: "left out" in probe.last_status(), lambda: calibrated.step(x=next(places)))
+    assert "mount of camera" in probe.last_status()
 
 
 def test_a_second_camera_with_latched_camera_info_and_a_broken_image(probe, robot):

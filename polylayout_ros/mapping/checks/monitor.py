@@ -24,6 +24,7 @@ from polylayout_ros.mapping.views import View, add_view, take_back
 
 ROBOT = None  # In place of a camera's name, for a fault of the poses.
 FITTED_VIEWS = 10  # After a slip, the last so many must fit the map.
+FEWEST_BEFORE = SPAN // 2  # Views before a slip. Fewer may all be misread, and later ones outvote them anyway.
 MOST_HELD = 200
 # Shares of the way between two cameras by which their walls may differ: for drift; and for an unknown yaw and height.
 SLACK, UNCALIBRATED_SLACK = 0.1, 0.3
@@ -69,7 +70,7 @@ class Monitor:
         self._seconds = 0.0  # From there to the last view.
         self._views: list[RecentView] = []
         self._new: set[RecentView] = set()  # Since the last review.
-        self._first_cut = FEWEST_VIEWS
+        self._first_cut = FEWEST_BEFORE
         self._last_views: dict[str, RecentView] = {}  # By camera.
         self._passed: set[tuple[str | None, Check]] = set()
         self._slip = _Slip([], [])
@@ -117,7 +118,7 @@ class Monitor:
 
     def forget_views(self) -> None:
         """For when the next views cannot be compared with the last."""
-        self._views, self._first_cut = [], FEWEST_VIEWS
+        self._views, self._first_cut = [], FEWEST_BEFORE
 
     def review(self, state: MapState) -> None:
         """Check the views that have come since the last time."""
