@@ -5,6 +5,8 @@ is small, or if no camera has been in it, and so does a border that turns or for
 Shapes: K pieces of floor.
 """
 
+from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ NOBODY = -1
 ALONG = np.array([[[0, 1, 0]] * 3, np.transpose([[0, 1, 0]] * 3)])  # A wall that faces along x runs along y.
 SIDES: tuple[Any, ...] = (np.s_[:, 1:], np.s_[:, :-1]), (np.s_[1:], np.s_[:-1])  # The cells to its two sides.
 QUADRANTS = round(0.5 / CELL) * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])  # A smaller step is no corner.
-SHIFTS = 0, -2, 2, -4, 4  # Cells. The straight border may lie to one side of where the others meet.
+JUNCTION_REACH, STRAIGHTENING_ROUNDS = round(2.0 / CELL), 2  # Straightening one corner may leave another.
 BORDER_PRIOR = 0.025  # What a metre of border costs where nothing was seen.
 
 
@@ -31,8 +33,16 @@ def divide(walls: WallMap, cameras: Array, earlier: Array, settings: RoomSetting
     cost, touch = _border_costs(piece, walls.wall, earlier, settings.steadiness)
     area = np.bincount(piece[piece != NOBODY]) * CELL**2
     visited = np.isin(np.arange(len(area)), piece[walls.raster.index(cameras)])
-    room = _joined(cost.copy(), touch.copy(), area, visited, settings)
-    room = _straightened(room, piece, cost, touch, settings.junction_cost * walls.clear)
+    room = _joined(cost.copy(), touch.copy(), area.copy(), visited.copy(), settings)
+
+    def energy(room: Array) -> float:
+        own = _room_costs(np.bincount(room, area), np.bincount(room, visited) > 0, settings)[np.unique(room)]
+        return float(cost[room != room[:, None]].sum() / 2 + own.sum())
+
+    price = settings.junction_cost * ndimage.minimum_filter(walls.clear, np.ptp(QUADRANTS) + 1)
+    for _ in range(STRAIGHTENING_ROUNDS):
+        for place in _corners(room, piece, price):
+            room = _straightened(room, piece, touch, place, price, energy)
     return np.where(piece == NOBODY, NOBODY, np.unique(room, return_inverse=True)[1][piece])
 
 
@@ -65,7 +75,7 @@ def _joined(cost: Array, touch: Array, area: Array, visited: Array, settings: Ro
     while True:
         # Size counts only once the rooms have grown, or every piece would be small enough to join across a wall.
         if (saving := cost * touch).max() <= 0:
-            own = settings.room_cost * (1 - area / settings.small_room**2).clip(0) + settings.unvisited_cost * ~visited
+            own = _room_costs(area, visited, settings)
             saving = (cost + np.maximum.outer(own, own)) * touch
         kept, joined = np.unravel_index(saving.argmax(), saving.shape)
         if saving[kept, joined] <= 0:
@@ -78,25 +88,39 @@ def _joined(cost: Array, touch: Array, area: Array, visited: Array, settings: Ro
         room[room == joined] = kept
 
 
-def _straightened(room: Array, piece: Array, cost: Array, touch: Array, price: Array) -> Array:
-    """A door runs straight from wall to wall. Where borders turn or fork in open floor, try one straight border.
+def _room_costs(area: Array, visited: Array, settings: RoomSettings) -> Array:
+    return settings.room_cost * (1 - area / settings.small_room**2).clip(0) + settings.unvisited_cost * ~visited
+
+
+def _straightened(
+    room: Array, piece: Array, touch: Array, place: Array, price: Array, energy: Callable[[Array], float]
+) -> Array:
+    """A door runs straight from wall to wall. At a `place` where borders turn or fork, try without one of them, and
+    with one straight border.
 
     That is how a screen that points at an archway is told from a wall with a door. `price` is for each cell.
     """
-    owner = np.where(piece == NOBODY, NOBODY, room[piece])
-    a, b, c, d = around = np.array([np.roll(owner, step, (0, 1)) for step in QUADRANTS])
-    is_straight, on_border = (a == b) & (c == d) | (a == d) & (b == c), ndimage.morphological_gradient(owner, 2) > 0
-    corners = ndimage.label(on_border & ~is_straight & (around.min(0) != NOBODY), np.ones((3, 3)))[0]
-    price = ndimage.minimum_filter(price, np.ptp(QUADRANTS) + 1)
+    near, around = (
+        tuple(map(slice, (place - reach).clip(0), place + reach + 1)) for reach in (np.ptp(QUADRANTS), JUNCTION_REACH)
+    )
     centres = np.array(ndimage.center_of_mass(piece != NOBODY, piece, np.arange(len(room))))
-    for cells in ndimage.value_indices(corners, ignore_value=0).values():
-        if (saving := price[cells].max()) > CELL:
-            place, options = np.median(cells, axis=1).astype(int), [room]
-            near = piece[tuple(map(slice, (place - np.ptp(QUADRANTS)).clip(0), place + np.ptp(QUADRANTS) + 1))]
-            for half in np.hstack([centres < place + shift for shift in SHIFTS]).T:
-                part = connected_components(touch & (room == room[:, None]) & (half == half[:, None]))[1]
-                options.append(np.where(np.isin(part, part[near[near != NOBODY]]), room.max() + 1 + half, room))
-            energy = [cost[option != option[:, None]].sum() / 2 for option in options]
-            energy[0] += saving
-            room = options[np.argmin(energy)]
-    return room
+    options, touched = [room], piece[near][piece[near] != NOBODY]
+    options += [np.where(room == a, b, room) for a, b in combinations(np.unique(room[touched]), 2)]
+    for half in (centres < place).T:
+        part = connected_components(touch & (room == room[:, None]) & (half == half[:, None]))[1]
+        options.append(np.where(np.isin(part, part[touched]), room.max() + 1 + half, room))
+    # A corner that has only moved a little is not gone.
+    return min(options, key=lambda each: energy(each) + _corner_prices(each, piece[around], price[around]).max())
+
+
+def _corners(room: Array, piece: Array, price: Array) -> list[Array]:
+    """The (row, column) of each place where borders turn or fork, at some price."""
+    patches = ndimage.label(_corner_prices(room, piece, price) > CELL, np.ones((3, 3)))[0]
+    return [np.median(cells, axis=1).astype(int) for cells in ndimage.value_indices(patches, ignore_value=0).values()]
+
+
+def _corner_prices(room: Array, piece: Array, price: Array) -> Array:
+    owner = np.where(piece == NOBODY, NOBODY, room[piece])
+    a, b, c, d = around = np.array([ndimage.shift(owner, step, order=0, cval=NOBODY) for step in QUADRANTS])
+    is_straight, on_border = (a == b) & (c == d) | (a == d) & (b == c), ndimage.morphological_gradient(owner, 2) > 0
+    return price * (on_border & ~is_straight & (around.min(0) != NOBODY))
