@@ -41,7 +41,9 @@ def divide(walls: WallMap, cameras: Array, earlier: Array, settings: RoomSetting
 
     price = settings.junction_cost * ndimage.minimum_filter(walls.clear, np.ptp(QUADRANTS) + 1)
     for _ in range(STRAIGHTENING_ROUNDS):
-        for place in _corners(room, piece, price):
+        if not (corners := _corners(room, piece, price)):
+            break
+        for place in corners:
             room = _straightened(room, piece, touch, place, price, energy)
     return np.where(piece == NOBODY, NOBODY, np.unique(room, return_inverse=True)[1][piece])
 
@@ -105,7 +107,8 @@ def _straightened(
     )
     centres = np.array(ndimage.center_of_mass(piece != NOBODY, piece, np.arange(len(room))))
     options, touched = [room], piece[near][piece[near] != NOBODY]
-    options += [np.where(room == a, b, room) for a, b in combinations(np.unique(room[touched]), 2)]
+    if len(np.unique(room[piece[around][piece[around] != NOBODY]])) > 2:  # Between two rooms, it is a step in a door.
+        options += [np.where(room == a, b, room) for a, b in combinations(np.unique(room[touched]), 2)]
     for half in (centres < place).T:
         part = connected_components(touch & (room == room[:, None]) & (half == half[:, None]))[1]
         options.append(np.where(np.isin(part, part[touched]), room.max() + 1 + half, room))
@@ -120,7 +123,9 @@ def _corners(room: Array, piece: Array, price: Array) -> list[Array]:
 
 
 def _corner_prices(room: Array, piece: Array, price: Array) -> Array:
+    """The price of each cell in which a border turns or forks; else 0."""
     owner = np.where(piece == NOBODY, NOBODY, room[piece])
-    a, b, c, d = around = np.array([ndimage.shift(owner, step, order=0, cval=NOBODY) for step in QUADRANTS])
-    is_straight, on_border = (a == b) & (c == d) | (a == d) & (b == c), ndimage.morphological_gradient(owner, 2) > 0
+    padded, (rows, columns) = np.pad(owner, reach := QUADRANTS.max(), constant_values=NOBODY), owner.shape
+    a, b, c, d = around = np.array([padded[row:, column:][:rows, :columns] for row, column in reach + QUADRANTS])
+    is_straight, on_border = (a == b) & (c == d) | (a == d) & (b == c), ndimage.morphological_gradient(owner, 3) > 0
     return price * (on_border & ~is_straight & (around.min(0) != NOBODY))
