@@ -2,11 +2,9 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from enum import Enum
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +16,13 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping.calibration.calibrator import note_setup
-from polylayout_ros.mapping.checks.monitor import LeftOut, Monitor
+from polylayout_ros.mapping.checks.monitor import Monitor
 from polylayout_ros.mapping.layout import LayoutBuilder
 from polylayout_ros.mapping.map_file import MapFile
 from polylayout_ros.mapping.relocalisation import Relocaliser
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.status import ADVICE, Mode, Stats
 from polylayout_ros.mapping.tracking.intake import Coverage, Event, Intake, batches
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.loop_closure import LoopCloser
@@ -36,32 +35,6 @@ from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.drops import Unusable
 
 WORTH_KEEPING = 24  # Keyframes of a drive that was never seen to fit the map.
-
-
-class Mode(Enum):
-    MAPPING = "mapping"  # Frames extend the map.
-    RELOCALISING = "relocalising"  # A map was loaded. Frames are kept apart from it until they are seen to fit it.
-    LOST = "lost"  # The same, but so far they contradict it.
-
-
-ADVICE = {
-    Mode.RELOCALISING: "the saved map is extended only once the camera has seen its walls in place: "
-    "turn round somewhere that was driven before",
-    Mode.LOST: "the saved map does not fit what the camera sees, so the map frame must have changed: "
-    "localise in the frame that it was made in, or start a new map",
-}
-
-
-@dataclass(frozen=True)
-class Stats:
-    keyframes: int = 0
-    solve_seconds: float = 0.0  # Of the last update that had work.
-    lag_seconds: float = 0.0  # From the arrival of its oldest keyframe to its end.
-    drops: Counter[str] = field(default_factory=Counter)  # Frames, by reason.
-    advice: dict[str, str] = field(default_factory=dict)  # The latest cause and cure, by reason.
-    agreement: tuple[float | None, ...] = None, None  # The share of compared wall that agrees: lately, and in all.
-    left_out: tuple[LeftOut, ...] = ()
-    hops: int = 0  # See LoopCloser.
 
 
 class Mapper:

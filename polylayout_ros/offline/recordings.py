@@ -13,9 +13,10 @@ from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping.checks.photos import has_one_heading, photos_fault
 from polylayout_ros.mapping.layout import layout_of
-from polylayout_ros.mapping.mapper import ADVICE, Mapper, Mode, check_is_for_robots
+from polylayout_ros.mapping.mapper import Mapper, check_is_for_robots
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.status import ADVICE, Mode
 from polylayout_ros.mapping.tracking.loop_closure import HOPPED
 from polylayout_ros.mapping.tracking.trajectory import NO_STOREY, STOREY
 from polylayout_ros.offline.conventions import better_conventions

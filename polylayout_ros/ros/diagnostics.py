@@ -7,7 +7,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from polylayout_ros.export.mount_advice import describe_mount, mount_remedy
-from polylayout_ros.mapping.mapper import ADVICE, Mode, Stats
+from polylayout_ros.mapping.status import ADVICE, Mode, Stats
 from polylayout_ros.mapping.tracking.loop_closure import HOPPED
 from polylayout_ros.ros.inputs import Inputs
 from polylayout_ros.ros.qos import profile

@@ -12,7 +12,8 @@ from std_srvs.srv import SetBool, Trigger
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.navigation import find_room, goal_in_room
-from polylayout_ros.mapping.mapper import ADVICE, Mapper, Mode
+from polylayout_ros.mapping.mapper import Mapper
+from polylayout_ros.mapping.status import ADVICE, Mode
 from polylayout_ros.ros.inputs import Inputs
 from polylayout_ros.ros.messages import planar_pose
 from polylayout_ros.ros.outputs import Outputs

@@ -9,7 +9,7 @@ from ideal_world import IdealMapper, spin, two_rooms
 
 from polylayout_ros.export.mount_advice import describe_mount, mount_remedy
 from polylayout_ros.geometry.layout import MountError
-from polylayout_ros.mapping.mapper import Mode
+from polylayout_ros.mapping.status import Mode
 
 TOLERANCES = {"delay": 0.02, "yaw_deg": 1, "pitch_deg": 1, "roll_deg": 1, "height": 0.015, "focal_scale": 0.03}
 

@@ -13,7 +13,7 @@ from ideal_world import TOUR, IdealMapper, base_pose, line, spin, two_rooms
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.mapping.map_file import MapFile
-from polylayout_ros.mapping.mapper import Mode
+from polylayout_ros.mapping.status import Mode
 from polylayout_ros.mapping.storage import encode_map
 from polylayout_ros.offline.scene import map_scene
 

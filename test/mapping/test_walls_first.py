@@ -73,17 +73,19 @@ def test_noise_gives_a_square_room_no_slanted_wall_and_no_partition(seed):
     assert layout.partitions == ()
 
 
-def test_a_screen_that_points_at_an_archway_is_a_partition_and_divides_nothing():
+@pytest.mark.parametrize("sign", [1, -1], ids=["as drawn", "turned round"])
+def test_a_screen_that_points_at_an_archway_is_a_partition_and_divides_nothing(sign):
     stubs = shapely.box(5, 0, 5.12, 7).difference(shapely.box(4, 2.2, 6, 4.8))
-    truth = one_room(shapely.box(0, 0, 10, 7).difference(stubs).difference(shapely.box(0.5, 3.44, 3.8, 3.56)))
-    stops = [(2, 1.6), (4.4, 3), (4.4, 4), (2, 5.4), (4.4, 4), (7.5, 3.5)]
+    floor = shapely.box(0, 0, 10, 7).difference(stubs).difference(shapely.box(0.5, 3.44, 3.8, 3.56))
+    truth = one_room(shapely.transform(floor, lambda xy: sign * xy))
+    stops = sign * np.array([(2, 1.6), (4.4, 3), (4.4, 4), (2, 5.4), (4.4, 4), (7.5, 3.5)])
     path = [pose for start, end in pairwise(stops) for pose in line(start, end, 0.3)]
-    mapper = IdealMapper(truth).drive(spin(2, 1.6) + path + spin(7.5, 3.5) + spin(2, 5.4))
+    mapper = IdealMapper(truth).drive(spin(*stops[0]) + path + spin(*stops[5]) + spin(*stops[3]))
     layout = mapper.update()
     assert sorted(room.shape.area for room in layout.rooms.values()) == pytest.approx([34.2, 35], abs=0.8)
     (screen,) = layout.partitions
     assert layout.rooms[screen.room].shape.contains(screen.shape)
-    assert screen.ends[np.argsort(screen.ends[:, 0])] == pytest.approx(np.array([[0.5, 3.5], [3.8, 3.5]]), abs=0.3)
+    assert np.sort(sign * screen.ends, axis=0) == pytest.approx(np.array([[0.5, 3.5], [3.8, 3.5]]), abs=0.3)
     walls = rasterise(layout, mapper.settings.grid).walls
     assert walls.cells[tuple(cell_of(walls, screen.ends.mean(0))[::-1])] == OCCUPIED
     assert np.array_equal(reopened(mapper).partitions[0].ends, screen.ends)
