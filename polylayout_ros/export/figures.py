@@ -32,10 +32,10 @@ class Figure:
     @classmethod
     def of(cls, value: float, deviations: ArrayLike, weights: ArrayLike = 1, finest: int = LENGTH_DECIMALS) -> "Figure":
         """`deviations` are metres, of each thing that it rests on; it changes by `weights` for each metre of those."""
-        sigma = np.linalg.norm(np.asarray(deviations) * np.asarray(weights))
+        sigma = np.linalg.norm(np.multiply(deviations, weights))
         # Never coarser than whole units, nor so coarse that no digit is left.
         decimals = next((n for n in range(finest) if 10.0**-n <= min(2 * sigma, value)), finest)
-        return cls(value, decimals, bool(np.max(deviations) >= UNSURE))
+        return cls(value, decimals, bool(np.asarray(deviations).max() >= UNSURE))
 
     def text(self, mark: str = MARK) -> str:
         return f"{mark * self.is_approximate}{self.value:.{self.decimals}f}"
