@@ -14,7 +14,7 @@ from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
 from polylayout_ros.rooms.top_view import TopView, top_views
 from polylayout_ros.rooms.wall_evidence import ObservedRoom
-from polylayout_ros.solver.mounts import SOLVED, USUAL_ERROR, Mounts, without_noise
+from polylayout_ros.solver.mounts import BY_PARALLAX, SOLVED, USUAL_ERROR, Mounts, without_noise
 from polylayout_ros.solver.observation import Observation
 
 # What one keyframe says of the solver's part of a mount.
@@ -47,6 +47,8 @@ class MapState:
     mounts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # One for each of `sensors`; see solver.mounts.
     mount_sigmas: Array = field(default_factory=lambda: np.zeros((0, 6)))
     setups: dict[str, Array] = field(default_factory=dict)  # By sensor: what its mount is the error of; see note_setup.
+    # Sensors whose yaw and height parallax has roughly fixed. It is not saved, as the next estimate shows it again.
+    with_parallax: frozenset[str] = frozenset()
     # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))
     scale: float = 1.0
@@ -111,6 +113,7 @@ class MapState:
         return bool(changed)
 
     def clear_mount(self, sensor: str) -> None:
+        self.with_parallax -= {sensor}
         own = np.array([[each == sensor] for each in self.sensors])
         self.mounts, self.mount_sigmas = np.where(own, 0, self.mounts), np.where(own, USUAL_ERROR, self.mount_sigmas)
 
@@ -161,7 +164,9 @@ class MapState:
         sensors = [self.sensors.index(self.keyframes[number].sensor) for number in resting]
         held = np.bincount(np.array(sensors, int), minlength=len(self.sensors))[:, None] / KEYFRAME_MOUNT_SIGMA**2
         value, weight = self.mounts[:, SOLVED], held + USUAL_ERROR[SOLVED] ** -2
-        free = np.array([[estimate and sensor is not None] for sensor in self.sensors])
+        free = np.array([[estimate and sensor is not None] * 4 for sensor in self.sensors])
+        # Any sooner, the solver would turn and scale the whole map to suit one wall that is wrong.
+        free[:, BY_PARALLAX] &= np.array([[sensor in self.with_parallax] for sensor in self.sensors])
         return Mounts(value, value * held / weight, np.where(free, weight, np.inf), self.mount_sigmas[:, SOLVED])
 
     def known_floor(self, numbers: Iterable[int], storey: int, given_z: float | None) -> float | None:

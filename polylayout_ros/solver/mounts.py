@@ -53,6 +53,7 @@ class Mounts:
 
     def decided(self, value: Array, sigma: Array) -> "Mounts":
         """After these estimates. Height and yaw are drawn to zero, as far as the TF may well be right about them."""
+        sigma = np.where(np.isfinite(self.weight), sigma, self.sigma)
         mean, weight, chance = self.mean.copy(), self.weight.copy(), chance_of_error(value, sigma)[:, BY_PARALLAX]
         mean[:, BY_PARALLAX] = chance * value[:, BY_PARALLAX]
         weight[:, BY_PARALLAX] += (1 - chance) / HELD_SIGMA**2

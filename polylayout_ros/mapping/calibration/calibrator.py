@@ -45,6 +45,8 @@ def apply_estimate(state: MapState, sensor: str, found: Estimate) -> None:
     index, mounts, sigmas = state.mount_of(sensor), state.mounts.copy(), state.mount_sigmas.copy()
     mounts[index], sigmas[index, DELAY:] = found.mount, found.sigma[DELAY:]
     state.set_mounts(mounts, sigmas)
+    if found.is_unambiguous:
+        state.with_parallax |= {sensor}
 
 
 def note_setup(state: MapState, frame: Frame, known_delay: float) -> None:

@@ -145,13 +145,13 @@ class Monitor:
             captures = [view.capture for view in held if view.sensor == sensor]
             found = self._calibrator.estimate(state, sensor, self._last_views[sensor].placed.floor_z, captures)
             if found is not None and self._mends_slip(sensor, found.likeliest, state):
-                found = found._replace(mount=found.likeliest)
+                found = found._replace(mount=found.likeliest, is_unambiguous=True)
             if fault := mount_fault(found):
                 self._fail(sensor, Check.PARALLAX, fault, state)
             elif found is not None:
                 if self._settings.estimate_mount:
                     apply_estimate(state, sensor, found)
-                if found.has_parallax:
+                if found.is_sharp:
                     self._pass(sensor, Check.PARALLAX)
 
     def _mends_slip(self, sensor: str, mount: Array, state: MapState) -> bool:
