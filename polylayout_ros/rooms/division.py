@@ -39,7 +39,9 @@ def divide(walls: WallMap, cameras: Array, earlier: Array, settings: RoomSetting
         own = _room_costs(np.bincount(room, area), np.bincount(room, visited) > 0, settings)[np.unique(room)]
         return float(cost[room != room[:, None]].sum() / 2 + own.sum())
 
-    price = settings.junction_cost * ndimage.minimum_filter(walls.clear, np.ptp(QUADRANTS) + 1)
+    # The floor scans of a low camera overshoot, so floor is open only as far as the scans show no wall on it either.
+    is_open = walls.clear * (1 - walls.wall.max(0).clip(0)) ** 2
+    price = settings.junction_cost * ndimage.minimum_filter(is_open, np.ptp(QUADRANTS) + 1)
     for _ in range(STRAIGHTENING_ROUNDS):
         if not (corners := _corners(room, piece, price)):
             break
