@@ -45,7 +45,7 @@ def apply_estimate(state: MapState, sensor: str, found: Estimate) -> None:
     index, mounts, sigmas = state.mount_of(sensor), state.mounts.copy(), state.mount_sigmas.copy()
     mounts[index], sigmas[index, DELAY:] = found.mount, found.sigma[DELAY:]
     state.set_mounts(mounts, sigmas)
-    if found.is_unambiguous:
+    if found.is_off or found.is_sharp:
         state.with_parallax |= {sensor}
 
 

@@ -40,8 +40,8 @@ class Estimate(NamedTuple):
     mount: Array  # (6,) corrected only as far as the images determine it.
     likeliest: Array  # (6,) the same with the best guess of yaw and height, however unsure.
     sigma: Array  # (6,)
-    is_unambiguous: bool  # Whether yaw and height are known well enough for the solver to start from.
-    is_sharp: bool  # Whether a gross error of either would have shown.
+    is_off: bool  # Whether parallax has corrected the yaw or the height.
+    is_sharp: bool  # Whether it would have, for any gross error.
     height: float  # Of the camera above the floor, as reported.
 
 
@@ -72,4 +72,4 @@ def estimate_mount(captures: Sequence[Capture], mount: Array, floor_z: float | N
     is_off = (chance_of_error(found - mount, sigma) > SURE) & (doubt < ONE_PEAK)
     likeliest = believed.copy()
     likeliest[BY_PARALLAX], believed[BY_PARALLAX] = found[BY_PARALLAX], np.where(is_off, found, mount)[BY_PARALLAX]
-    return Estimate(believed, likeliest, sigma, doubt < ONE_PEAK, doubt < SHARP_PEAK, height)
+    return Estimate(believed, likeliest, sigma, bool(is_off[BY_PARALLAX].any()), doubt < SHARP_PEAK, height)

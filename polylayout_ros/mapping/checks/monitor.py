@@ -145,7 +145,7 @@ class Monitor:
             captures = [view.capture for view in held if view.sensor == sensor]
             found = self._calibrator.estimate(state, sensor, self._last_views[sensor].placed.floor_z, captures)
             if found is not None and self._mends_slip(sensor, found.likeliest, state):
-                found = found._replace(mount=found.likeliest, is_unambiguous=True)
+                found = found._replace(mount=found.likeliest, is_off=True)
             if fault := mount_fault(found):
                 self._fail(sensor, Check.PARALLAX, fault, state)
             elif found is not None:
