@@ -12,7 +12,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.perception.evidence import CEILING_BORDER, DOORWAY, FLOOR_BORDER, Evidence
+from polylayout_ros.perception.evidence import CEILING_BORDER, CLOSED_DOOR, DOORWAY, FLOOR_BORDER, WINDOW, Evidence
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.solver.orientation import quarter_wrapped
 
@@ -20,6 +20,8 @@ COMPARED = np.s_[2::4]
 SAME_WALL, BEYOND_WALL = 0.15, 0.3  # Metres, besides the deviations.
 SAME_HEADING, SQUARE = np.radians([8, 12])
 SURE_NORMAL, FEWEST_COLUMNS = 0.8, 4
+OPENING = 0.3  # The share of a column that makes it one.
+NEXT_ROOM = 1.5  # Floor that ends so many times as far off as the room does was seen through its door.
 SPAN = 16  # Views on either side of a break that are compared.
 FEWEST_VIEWS = 3
 SAME_FOOT, FOOT_SHARE = 0.1, 0.03  # Metres, and a share of the range.
@@ -41,15 +43,20 @@ class Sight:
     def of(cls, evidence: Evidence, scan: PlanarScan, floor: PlanarScan) -> "Sight":
         rays, normal = evidence.scan.rays, scan.normal @ [1, 1j]
         shares = np.linspace(0.05, 0.6, 6)[:, None, None]
+        seen = evidence.seen_along(rays[FLOOR_BORDER] + shares * (rays[CEILING_BORDER] - rays[FLOOR_BORDER])).mean(1)
         # The network closes a doorway or not, depending on which room it takes the camera to be in.
-        doorway = evidence.seen_along(rays[FLOOR_BORDER] + shares * (rays[CEILING_BORDER] - rays[FLOOR_BORDER]))[
-            DOORWAY
-        ]
-        weight = scan.weight**0.25 * scan.ends_in_wall * (np.abs(normal) > SURE_NORMAL) * (doorway.mean(0) < 0.3)
+        weight = scan.weight**0.25 * scan.ends_in_wall * (np.abs(normal) > SURE_NORMAL) * (seen[DOORWAY] < OPENING)
         heading = np.angle(weight @ normal**4) / 4
         off = quarter_wrapped(np.angle(normal) - heading)
         weight, normal = weight * (np.abs(off) < SQUARE), np.exp(1j * (np.angle(normal) - off))
         walls = replace(scan, weight=weight, normal=np.column_stack([normal.real, normal.imag]))
+        # Floor that ends at a door or at glass may well be seen to go on later.
+        may_open, wall_range = (
+            np.interp(floor.azimuth, scan.azimuth, values, period=2 * np.pi)
+            for values in (seen[[DOORWAY, WINDOW, CLOSED_DOOR]].sum(0), scan.ranges)
+        )
+        is_solid = (may_open < OPENING) | (floor.ranges > NEXT_ROOM * wall_range)
+        floor = replace(floor, ends_in_wall=floor.ends_in_wall & is_solid)
         return cls(walls, floor, float(heading) if weight.sum() > FEWEST_COLUMNS else np.nan)
 
 
