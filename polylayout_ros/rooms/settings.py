@@ -24,7 +24,7 @@ class RoomSettings(SettingsGroup):
     unvisited_cost: float = Field(3.0, ge=0, le=100)
     """How much more a space needs if no camera has been in it, in metres of sure wall."""
 
-    junction_cost: float = Field(11.0, ge=0, le=100)
+    junction_cost: float = Field(7.0, ge=0, le=100)
     """What it takes for a border between rooms to turn or fork in the middle of the floor, in metres of sure wall."""
 
     steadiness: float = Field(0.15, ge=0, le=1)
