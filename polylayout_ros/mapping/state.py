@@ -47,7 +47,7 @@ class MapState:
     mounts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # One for each of `sensors`; see solver.mounts.
     mount_sigmas: Array = field(default_factory=lambda: np.zeros((0, 6)))
     setups: dict[str, Array] = field(default_factory=dict)  # By sensor: what its mount is the error of; see note_setup.
-    # Sensors whose yaw and height parallax has fixed or corrected. It is not saved, as the next estimate shows it again.
+    # Sensors whose yaw and height parallax has fixed or corrected. Not saved, as the next estimate shows it again.
     with_parallax: frozenset[str] = frozenset()
     # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))

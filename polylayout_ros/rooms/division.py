@@ -6,6 +6,7 @@ Shapes: K pieces of floor.
 """
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,8 @@ def _room_costs(area: Array, visited: Array, settings: RoomSettings) -> Array:
 def _straightened(
     room: Array, piece: Array, touch: Array, place: Array, price: Array, energy: Callable[[Array], float]
 ) -> Array:
-    """A door runs straight from wall to wall. At a `place` where borders turn or fork, try one straight border.
+    """A door runs straight from wall to wall. At a `place` where borders turn or fork, try one straight border, and
+    one room fewer.
 
     That is how a screen that points at an archway is told from a wall with a door. `price` is for each cell.
     """
@@ -107,6 +109,8 @@ def _straightened(
     )
     centres = np.array(ndimage.center_of_mass(piece != NOBODY, piece, np.arange(len(room))))
     options, touched = [room], piece[near][piece[near] != NOBODY]
+    if len(np.unique(room[piece[around][piece[around] != NOBODY]])) > 2:  # Else it is a step in a door.
+        options += [np.where(room == a, b, room) for a, b in combinations(np.unique(room[touched]), 2)]
     for half in (centres < place).T:
         part = connected_components(touch & (room == room[:, None]) & (half == half[:, None]))[1]
         side = half ^ ~np.isin(part, part[touched])  # The rest of a half is reached only through the other.

@@ -48,8 +48,16 @@ def test_a_turn_on_the_spot_corrects_neither_yaw_nor_height():
     for frame in remounted(mapper.robot.frames(spin(2, 1.5)), yaw_deg=5, height=0.05):
         mapper.offer(frame)
     error = mapper.update().mounts["camera"]
-    assert (error.yaw_deg, error.height) == pytest.approx((0, 0), abs=0.005)
+    assert (error.yaw_deg, error.height) == (0, 0)
     assert error.sigma["yaw_deg"] > 2
+
+
+def test_live_solves_do_not_move_a_right_mount_on_the_way(demo_drive):
+    mapper = demo_drive.mapper()
+    for index, frame in enumerate(demo_drive.frames[:72]):
+        mapper.offer(frame)
+        if index % 8 == 7:
+            assert_reports(mapper.update())
 
 
 def test_a_map_that_is_resumed_with_a_mended_urdf_is_not_corrected_twice(demo_drive):

@@ -2,14 +2,18 @@
 
 import logging
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 from demo_drive import assert_is_safe, displaced, floor_iou, remounted
+from ideal_world import IdealMapper, IdealPerceiver, box, line
 
 from polylayout_ros.geometry.grid import UNKNOWN
+from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import inverse, rigid, yaw_rotation
 from polylayout_ros.offline.recordings import DisagreementError
+from polylayout_ros.perception.evidence import CLOSED_DOOR, STRUCTURE
 from polylayout_ros.ros.session import Session
 from polylayout_ros.ros.settings import settings_from
 
@@ -66,6 +70,22 @@ def test_mapping_goes_on_once_the_localiser_has_noticed_a_slip(demo_drive):
     assert [(each.fault.reason, each.end is None) for each in mapper.stats.left_out] == [("slip or kidnap", False)]
     assert layout.paths[-1][-1, :2] == pytest.approx(frames[-1].world_from_base[:2, 3], abs=0.1)
     assert_is_safe(layout)
+
+
+@pytest.mark.parametrize(("kind", "faults"), [(CLOSED_DOOR, []), (STRUCTURE, ["slip or kidnap"])])
+def test_a_door_that_opens_is_no_slip_but_a_wall_that_gives_way_is(kind, faults):
+    def seeing_only(result):
+        seen = np.zeros_like(result.evidence.seen)
+        seen[kind] = 255
+        return result._replace(evidence=replace(result.evidence, seen=seen))
+
+    shut, opened = (IdealPerceiver(Layout({"a": box(0, -4, right, 4)})) for right in (9.5, 15))
+    mapper = IdealMapper(shut.truth, keyframes={"travel": 0.1, "queue": 999})
+    with mock.patch.object(mapper.perceiver, "perceive", lambda frames: list(map(seeing_only, shut.perceive(frames)))):
+        mapper.drive(line((5.5, 0), (7.3, 0), 0.15)).perceive()
+    mapper.perceiver = opened
+    mapper.drive(line((7.45, 0), (8.5, 0), 0.15)).perceive()
+    assert [each.fault.reason for each in mapper.stats.left_out] == faults
 
 
 def test_a_localiser_that_hops_away_and_back_costs_nothing(demo_drive):
