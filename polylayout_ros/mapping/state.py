@@ -47,14 +47,14 @@ class MapState:
     mounts: Array = field(default_factory=lambda: np.zeros((0, 6)))  # One for each of `sensors`; see solver.mounts.
     mount_sigmas: Array = field(default_factory=lambda: np.zeros((0, 6)))
     setups: dict[str, Array] = field(default_factory=dict)  # By sensor: what its mount is the error of; see note_setup.
-    # Sensors whose yaw and height parallax has fixed or corrected. Not saved, as the next estimate shows it again.
-    with_parallax: frozenset[str] = frozenset()
     # A photo set is mapped in a levelled and roughly scaled frame; `scale` then makes its lengths exact.
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))
     scale: float = 1.0
     # The latest from near each pose of the history, by that pose's number, oldest first. They outlive the keyframes.
     floor_scans: dict[int, PlacedScan] = field(default_factory=dict)
     doors: tuple[KnownDoor, ...] = ()  # Every door that there has been. Its id is its place here, counted from 1.
+    # Sensors whose yaw and height parallax has fixed or corrected. Not saved, as the next estimate shows it again.
+    with_parallax: frozenset[str] = frozenset()
 
     def copy(self) -> "MapState":
         """A draft to change. Keyframes and rooms are immutable, and so are shared."""
