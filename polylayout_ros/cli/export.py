@@ -1,16 +1,25 @@
 """`polylayout export`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from polylayout_ros.errors import InputError
 
+if TYPE_CHECKING:
+    from polylayout_ros.geometry.layout import Layout
+
 
 def command(
     layout: Annotated[Path, typer.Argument(help="A layout.json, or the folder that holds it.")],
     out: Annotated[list[Path], typer.Argument(help="The files to write. Each one's suffix chooses its format.")],
+    routes: Annotated[
+        bool,
+        typer.Option("--routes", help="Make .geojson a graph for Nav2's route server, on the folder's map.yaml."),
+    ] = False,
+    storey: Annotated[int | None, typer.Option(help="Routes: the storey. [default: the first]")] = None,
+    config: Annotated[Path | None, typer.Option(help="Routes: settings in YAML, for grid.robot_radius.")] = None,
 ) -> None:
     """Write a layout as a drawing, a CAD or GIS file, a mesh or a Gazebo world.
 
@@ -24,13 +33,39 @@ def command(
 
     Example: polylayout export out/demo plan.pdf house.glb
     """
+    from polylayout_ros.export.atomic import write_atomically
     from polylayout_ros.export.formats import export_layout
     from polylayout_ros.export.layout_json import layout_file, read_layout
 
     source = layout_file(layout)
     found = read_layout(source)
+    graphs = [path for path in out if routes and path.suffix.lower() == ".geojson"]
+    if routes and not graphs:
+        raise InputError("--routes needs a file whose name ends in .geojson")
+    if not routes and (storey is not None or config):
+        raise InputError("--storey and --config apply only to --routes")
+    graph = _route_graph_text(found, source.parent, storey, config) if routes else ""
     for path in out:
         if path.exists() and path.samefile(source):
             raise InputError(f"{path} is the layout itself; choose another name")
-        export_layout(found, path)
+        if path in graphs:
+            write_atomically(path, graph)
+        else:
+            export_layout(found, path)
         typer.echo(f"Wrote {path}")
+
+
+def _route_graph_text(layout: "Layout", folder: Path, storey: int | None, config: Path | None) -> str:
+    from polylayout_ros.export.route_graph import route_graph_text
+    from polylayout_ros.floorplan.routes import route_graph
+    from polylayout_ros.mapping.settings import read_settings
+    from polylayout_ros.sources.nav2_map import read_nav2_map
+
+    storeys = sorted({room.storey for room in layout.rooms.values()})
+    if not storeys:
+        raise InputError("the layout has no rooms, so there is nothing to export")
+    storey = storeys[0] if storey is None else storey
+    if storey not in storeys:
+        raise InputError(f"the layout has no storey {storey}; it has {', '.join(map(str, storeys))}")
+    plan = read_nav2_map(folder / ("." if storey == storeys[0] else f"storey_{storey}") / "map.yaml")
+    return route_graph_text(route_graph(layout, plan, read_settings(config).grid, storey))

@@ -1,4 +1,4 @@
-"""What a navigation stack asks of the map: the room at a point, a goal in a room, a keepout mask, a fused grid."""
+"""What a navigation stack asks of the map: the room at a point, a goal in a room, masks, a fused grid."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.raster import (
     Extent,
+    Slices,
     area_mask,
     cell_of,
     centre_of,
@@ -23,11 +24,12 @@ from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import blank_grid, near_seen_walls, paths_on_storey
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
-from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.poses import inverse
 
 DOORWAY_DEPTH = 0.3  # A point this many metres outside every room still belongs to the nearest.
 START_REACH = 0.5  # A robot this many metres from drivable floor can get onto it.
+LAST_LABEL = 99  # A grid whose only label is 100 would pass for an ordinary map.
 SLAM_FREE, SLAM_OCCUPIED = 25, 50  # A SLAM cell is free below the first value, and an obstacle above the second.
 
 
@@ -113,6 +115,21 @@ def keepout_mask(grid: Grid, confirmed: Array, settings: GridSettings) -> Grid:
     """For Nav2's KeepoutFilter, which inflates nothing, and for which a 0 would make unknown space free."""
     keepout = grown(confirmed, settings.robot_radius, grid.resolution)
     return Grid(np.where(keepout, np.int8(OCCUPIED), np.int8(UNKNOWN)), grid.origin, grid.resolution)
+
+
+def room_labels(layout: Layout, grid: Grid, storey: int, cache: Cache) -> Grid:
+    """Each room's number on its floor, and 0 elsewhere. Past LAST_LABEL, the numbers start again from 1."""
+    cells = np.zeros_like(grid.cells)
+    for room_id, room in layout.rooms.items():
+        if room.storey == storey:
+            where, inside = cache(_floor_mask, room, Extent.of(grid))
+            cells[where][inside] = (int(room_id) - 1) % LAST_LABEL + 1
+    return Grid(cells, grid.origin, grid.resolution)
+
+
+def _floor_mask(room: Room, extent: Extent) -> tuple[Slices, Array]:
+    where, part = crop(extent.blank, room.polygon, 0)
+    return where, area_mask(part, room.shape)
 
 
 def fuse(plan: Grid, slam: Grid, plan_from_slam: Array, settings: GridSettings, previous: Grid | None) -> Grid:

@@ -38,6 +38,7 @@ class Outputs:
         self._walls = node.create_publisher(OccupancyGrid, "~/walls", LATCHED)
         self._scan = node.create_publisher(LaserScan, "~/scan", profile(10))
         self._keepout = node.create_publisher(OccupancyGrid, "~/keepout_mask", LATCHED)
+        self._room_labels = node.create_publisher(OccupancyGrid, "~/room_labels", LATCHED)
         self._layout = node.create_publisher(msg.Layout, "~/layout", LATCHED)
         self._current_room = node.create_publisher(String, "~/current_room", LATCHED)
         self._debug_image = node.create_publisher(Image, "~/debug_image", profile(1))
@@ -66,7 +67,7 @@ class Outputs:
             header = self.header()
             shown = self._shown if header.frame_id == self._shown_frame else Snapshot(Layout())
             floor_z = floor_height(snapshot.layout, snapshot.storey)
-            publishers = self._floor_plan, self._walls, self._keepout
+            publishers = self._floor_plan, self._walls, self._keepout, self._room_labels
             for publisher, grid, old in zip(publishers, snapshot.grids, shown.grids, strict=True):
                 if grid is not None and not _same_grid(grid, old):
                     publisher.publish(grid_message(grid, header, floor_z))

@@ -33,11 +33,12 @@ class Snapshot:
     storey: int = 0
     plans: Plans | None = None  # The floor plan is fused with the SLAM grid, if there is one.
     keepout: Grid | None = None
+    room_labels: Grid | None = None
 
     @property
     def grids(self) -> tuple[Grid | None, ...]:
-        """The floor plan, the walls and the keepout mask."""
-        return *(self.plans or (None, None)), self.keepout
+        """The floor plan, the walls, the keepout mask and the room labels."""
+        return *(self.plans or (None, None)), self.keepout, self.room_labels
 
 
 class Session:

@@ -32,6 +32,7 @@ from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.ros.messages import grid_message, planar_pose
 from polylayout_ros.ros.player import Player
 from polylayout_ros.ros.qos import LATCHED, profile
+from polylayout_ros.sources.labels import regions_from_grid
 from polylayout_ros.sources.recording import open_recording
 from polylayout_ros.sources.settings import SourceSettings
 
@@ -113,6 +114,13 @@ def test_the_floor_plan_joins_the_visited_rooms_and_stays_indoors(mapped, truth)
     indoors = shapely.union_all([*truth.rooms.values(), shapely.LineString(truth.path)]).buffer(0.3)
     assert shapely.contains_xy(indoors, *centres(grid, drivable).T).mean() > 0.97
     assert set(np.unique(mapped.latched("keepout_mask", OccupancyGrid).data)) == {-1, 100}
+
+
+def test_the_room_labels_are_the_rooms_in_the_form_that_the_node_takes(mapped):
+    message, rooms = mapped.latched("room_labels", OccupancyGrid), mapped.latched("layout", msg.Layout).rooms
+    assert set(np.unique(message.data)) == {0, *(int(room.id) for room in rooms)}
+    regions = regions_from_grid(message, np.eye(4))
+    assert min(max(iou(region.area, shape) for region in regions) for shape in outlines(mapped).values()) > 0.95
 
 
 def test_furniture_is_in_the_floor_plan_and_not_in_the_walls(mapped, truth):
