@@ -19,6 +19,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   srv/FreezeRoom.srv
   srv/GetRoomGoal.srv
   srv/RenameRoom.srv
+  srv/SetStorey.srv
   srv/UsePath.srv
   DEPENDENCIES geometry_msgs std_msgs
 )

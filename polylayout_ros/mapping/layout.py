@@ -28,7 +28,7 @@ class LayoutBuilder:
     def build(self, state: MapState) -> Layout:
         """Also notes the doors in the state, so that they keep their ids."""
         history, settings = state.history, self._settings
-        storeys = range(max(1, len(history.storey_heights)))
+        storeys = range(history.storey_count)
         paths = {storey: history.trajectory.stretches(storey) for storey in storeys}
         # Cells are to have the settings' size once the layout has been scaled.
         unscaled = settings.model_copy(update={"resolution": settings.resolution / state.scale})

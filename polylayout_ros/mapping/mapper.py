@@ -49,6 +49,7 @@ class Mapper:
     layout: Layout  # The last good one.
     unsaved: bool  # Whether the map differs from its file.
     _solved_regions: tuple[Region, ...]
+    _has_mapped: bool  # Whether the robot's map frame has been known to be this map's.
     _is_stale: bool  # Whether the trajectory or a floor scan has changed since the layout was built.
 
     def __init__(self, settings: Settings, perceiver: Perceiver | None = None, file: MapFile | None = None) -> None:
@@ -155,17 +156,24 @@ class Mapper:
             retired = set(np.flatnonzero(inside & (history.storeys == room.storey)).tolist()) - state.keyframes.keys()
             state.forget({*room.columns, *retired})
 
-    def new_storey(self) -> None:
-        """For a lift, which no pose shows."""
+    def set_storey(self, storey: int | None = None) -> None:
+        """For a lift, which no pose shows. By default a new storey. A known one is extended once it is seen to fit."""
         self.perceive()  # What is queued was seen on the old one.
-        if self.mode is Mode.LOST:
+        count = self.state.history.storey_count
+        storey = count if storey is None else storey
+        if not 0 <= storey <= count:
+            raise InputError(f"there is no storey {storey}: give 0 to {count - 1}, or {count} for a new one")
+        if storey == self.state.history.storey:
+            return
+        if storey == count and self.mode is Mode.LOST and not self._has_mapped:
             raise InputError(ADVICE[self.mode])
+        self._close_loops()
         with self._draft() as state:
-            state.history.new_storey()
-        self._monitor.forget_views()
-        if self.mode is Mode.RELOCALISING:
-            self._enter(Mode.RELOCALISING)  # What came before the lift can no longer be checked.
-            self._tell_intake()
+            state.history.set_storey(storey)
+        # What came before the lift can no longer be checked, nor compared with what follows.
+        must_fit = self.state.rooms_on(storey) or not self._has_mapped
+        self._enter(Mode.RELOCALISING if must_fit else Mode.MAPPING)
+        self._tell_intake()
 
     def reset(self) -> list[Path]:
         return self.start(MapState())
@@ -208,13 +216,14 @@ class Mapper:
     def _begin(self, state: MapState, builder: LayoutBuilder, layout: Layout) -> None:
         self._builder = builder
         self.state, self.layout, self.unsaved, self._is_stale = state, layout, False, False
-        self._solved_regions = self.regions
+        self._solved_regions, self._has_mapped = self.regions, False
         self._enter(Mode.RELOCALISING if state.rooms else Mode.MAPPING)
         self._intake.restart()
         self._tell_intake()
 
     def _enter(self, mode: Mode) -> None:
         self.mode, self._relocaliser, self._loops = mode, Relocaliser(self.state), LoopCloser()
+        self._has_mapped |= mode is Mode.MAPPING
         self._monitor, self._edits, self._sensors_seen = Monitor(self.settings, self._growing), 0, set[str]()
 
     def _record(self, event: Event, result: KeyframeEvidence | InputError | None) -> None:

@@ -39,7 +39,7 @@ class Relocaliser:
         drive = self.drive
         if drive.keyframes and not saved.rooms_on(drive.history.storey):
             # Nothing can clash on a storey that was saved empty, but an unknown one may be a frame at another height.
-            return True if drive.history.storey < max(1, len(saved.history.storey_heights)) else None
+            return True if drive.history.storey < saved.history.storey_count else None
         while drive.unsolved:  # Those that are new, or that a loop closure has moved.
             number = drive.unsolved.pop()
             self._votes[number] = self._vote(saved, number)

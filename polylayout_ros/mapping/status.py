@@ -9,15 +9,17 @@ from polylayout_ros.mapping.checks.monitor import LeftOut
 
 class Mode(Enum):
     MAPPING = "mapping"  # Frames extend the map.
-    RELOCALISING = "relocalising"  # A map was loaded. Frames are kept apart from it until they are seen to fit it.
+    RELOCALISING = (
+        "relocalising"  # Frames are kept apart from a loaded map, or a known storey, until they fit it.
+    )
     LOST = "lost"  # The same, but so far they contradict it.
 
 
 ADVICE = {
     Mode.RELOCALISING: "the saved map is extended only once the camera has seen its walls in place: "
     "turn round somewhere that was driven before",
-    Mode.LOST: "the saved map does not fit what the camera sees, so the map frame must have changed: "
-    "localise in the frame that it was made in, or start a new map",
+    Mode.LOST: "the saved map does not fit what the camera sees, so the map frame or the storey must have changed: "
+    "localise in the frame that it was made in, set the right storey, or start a new map",
 }
 
 

@@ -19,7 +19,7 @@ from polylayout_ros.ros.messages import planar_pose
 from polylayout_ros.ros.outputs import Outputs
 from polylayout_ros.ros.session import Session, cause_of
 from polylayout_ros.ros.settings import AllSettings
-from polylayout_ros.srv import DeleteRoom, FreezeRoom, GetRoomGoal, RenameRoom, UsePath
+from polylayout_ros.srv import DeleteRoom, FreezeRoom, GetRoomGoal, RenameRoom, SetStorey, UsePath
 
 # A handler takes the request and the response, and returns the response's message or raises.
 Handler = Callable[[Any, Any], Awaitable[str]]
@@ -41,6 +41,7 @@ class Services:
             "freeze_room": (FreezeRoom, self._freeze_room),
             "delete_room": (DeleteRoom, self._delete_room),
             "new_storey": (Trigger, self._new_storey),
+            "set_storey": (SetStorey, self._set_storey),
             "pause": (SetBool, self._pause),
             "update": (Trigger, self._update),
             "reset": (Trigger, self._reset),
@@ -112,8 +113,13 @@ class Services:
         return f"deleted {request.room}"
 
     async def _new_storey(self, *_: Any) -> str:
-        await self._on_worker(self._session.edit, lambda mapper: mapper.new_storey())
+        await self._on_worker(self._session.edit, lambda mapper: mapper.set_storey())
         return f"mapping storey {self._session.snapshot.storey}"
+
+    async def _set_storey(self, request: Any, _: Any) -> str:
+        await self._on_worker(self._session.edit, lambda mapper: mapper.set_storey(request.storey))
+        where, mode = f"on storey {self._session.snapshot.storey}", self._session.mapper.mode
+        return where if mode is Mode.MAPPING else f"{where}; {ADVICE[mode]}"
 
     async def _pause(self, request: Any, _: Any) -> str:
         self._inputs.paused = request.data

@@ -82,7 +82,7 @@ def test_an_upper_storey_is_not_drawn_over_the_lower(by_lift):
     mapper = IdealMapper(two_rooms()).drive(spin(2, 1.5))
     lower = mapper.update().rooms["1"]
     if by_lift:
-        mapper.new_storey()
+        mapper.set_storey()
     layout = mapper.drive(spin(2, 1.5) * 2, base_pose(0.5, 0, 0, 0 if by_lift else 3)).update()
     assert np.array_equal(layout.rooms["1"].polygon, lower.polygon)
     assert (layout.rooms["2"].storey, layout.rooms["2"].floor_z) == (1, 0 if by_lift else 3)

@@ -63,7 +63,7 @@ class Sequence:
             lambda: mapper.rename(room_id, f"name {self.random.integers(99)}"),
             lambda: mapper.freeze(room_id, self.pick([True, False])),
             lambda: mapper.delete(room_id),
-            mapper.new_storey,
+            mapper.set_storey,
         ]
         self.pick(edits)()
 

@@ -71,7 +71,7 @@ def test_a_map_frame_that_does_not_fit_changes_nothing_until_the_localiser_mends
 
 
 def test_a_storey_that_the_user_starts_on_a_resumed_map_is_mapped(resumed):
-    resumed.new_storey()
+    resumed.set_storey()
     assert [room.storey for room in resumed.drive(spin(6, 1.5)).update().rooms.values()] == [0, 1]
 
 

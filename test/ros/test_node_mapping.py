@@ -248,6 +248,10 @@ def test_rooms_are_edited_and_a_load_undoes_it(mapped, folder):
 
     assert mapped.call("new_storey", Trigger).success
     assert mapped.latched("layout", msg.Layout).storey == 1
+    assert "no storey 5" in mapped.call("set_storey", srv.SetStorey, storey=5).message
+    for storey in (0, 1):
+        assert mapped.call("set_storey", srv.SetStorey, storey=storey).success
+        assert mapped.latched("layout", msg.Layout).storey == storey
     assert set(mapped.latched("floor_plan", OccupancyGrid).data) == {-1}
 
     mapped.wait((folder / "maps/home.map").exists)

@@ -25,6 +25,10 @@ class PoseHistory:
     _steady_since: tuple[float, float] = (0.0, np.inf)  # Stamp and height.
 
     @property
+    def storey_count(self) -> int:
+        return max(1, len(self.storey_heights))
+
+    @property
     def distinct_storeys(self) -> list[int]:
         """The current storey, and those that their height tells apart from it. After a lift, several have one."""
         heights = self.storey_heights or [0.0]
@@ -47,11 +51,12 @@ class PoseHistory:
         is_here = 0 <= number < len(self.poses) and self.storeys[number] == self.storey
         return bool(is_here and np.linalg.norm((self.poses[number] - plan_from_camera)[:3, 3]) <= within)
 
-    def new_storey(self) -> None:
-        """For a lift, which no pose shows."""
+    def set_storey(self, storey: int) -> None:
+        """For a lift, which no pose shows. One past the last is a new storey, once the robot has been on any."""
         if self.storey_heights:
-            self.storey_heights.append(self.storey_heights[self.storey])
-            self.storey = len(self.storey_heights) - 1
+            if storey == self.storey_count:
+                self.storey_heights.append(self.storey_heights[self.storey])
+            self.storey = storey
 
     def extend(self, later: "PoseHistory") -> None:
         """Append a history that began with this one's storeys."""
