@@ -9,9 +9,7 @@ from polylayout_ros.mapping.checks.monitor import LeftOut
 
 class Mode(Enum):
     MAPPING = "mapping"  # Frames extend the map.
-    RELOCALISING = (
-        "relocalising"  # Frames are kept apart from a loaded map, or a known storey, until they fit it.
-    )
+    RELOCALISING = "relocalising"  # Frames are kept apart from a loaded map, or a known storey, until they fit it.
     LOST = "lost"  # The same, but so far they contradict it.
 
 

@@ -1,6 +1,7 @@
 """Self-calibration on the demo drive, with the real network."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -58,6 +59,15 @@ def test_live_solves_do_not_move_a_right_mount_on_the_way(demo_drive):
         mapper.offer(frame)
         if index % 8 == 7:
             assert_reports(mapper.update())
+
+
+def test_a_delay_that_was_measured_stands_on_a_new_storey_until_that_shows_it_too(demo_drive):
+    mapper = demo_drive.mapper()
+    demo_drive.map(demo_drive.stamped(0.3), mapper)
+    mapper.set_storey()
+    for frame in islice(demo_drive.stamped(0.3), 4, 12):  # Of a steady turn.
+        mapper.offer(frame)
+    assert_reports(mapper.update(), delay=0.3)
 
 
 def test_a_map_that_is_resumed_with_a_mended_urdf_is_not_corrected_twice(demo_drive):

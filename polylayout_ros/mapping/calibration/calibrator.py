@@ -37,8 +37,8 @@ class Calibrator:
         """From the camera's keyframes on the current storey, and from later captures that are `held` out of the map."""
         self._estimated_at[sensor], storey = self._views[sensor], state.history.storey
         numbers = [n for n, each in state.keyframes.items() if each.sensor == sensor and state.storey_of(n) == storey]
-        mount = state.mounts[state.mount_of(sensor)]
-        return estimate_mount([*map(state.capture, numbers), *held], mount, floor_z)
+        index, captures = state.mount_of(sensor), [*map(state.capture, numbers), *held]
+        return estimate_mount(captures, state.mounts[index], state.mount_sigmas[index], floor_z)
 
 
 def apply_estimate(state: MapState, sensor: str, found: Estimate) -> None:

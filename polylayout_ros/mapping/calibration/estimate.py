@@ -45,8 +45,8 @@ class Estimate(NamedTuple):
     height: float  # Of the camera above the floor, as reported.
 
 
-def estimate_mount(captures: Sequence[Capture], mount: Array, floor_z: float | None) -> Estimate | None:
-    """From one camera's captures in time order, if there are enough, and its mount (6,) so far."""
+def estimate_mount(captures: Sequence[Capture], mount: Array, known: Array, floor_z: float | None) -> Estimate | None:
+    """From one camera's captures in time order, if there are enough; and its mount (6,) so far, with its deviations."""
     if len(captures) < FEWEST_CAPTURES:
         return None
     captures = captures[:: (len(captures) - 1) // MOST_CAPTURES + 1]
@@ -55,6 +55,9 @@ def estimate_mount(captures: Sequence[Capture], mount: Array, floor_z: float | N
     found[by_lines], sigma[by_lines] = fit.errors, fit.sigma
     found[DELAY], sigma[DELAY] = fit_delay(captures, fit)
     sigma = np.hypot(sigma, BIAS)
+    # The first views of a resumed drive or of a storey must not undo what many others have shown.
+    stands = DELAY + np.flatnonzero(sigma[DELAY:] > 2 * known[DELAY:])
+    found[stands], sigma[stands] = mount[stands], known[stands]
     believed = rounded(chance_of_error(found, sigma) * found)
 
     views = [TopView.of(*each.corrected(believed)) for each in captures]

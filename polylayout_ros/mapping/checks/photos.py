@@ -10,6 +10,7 @@ from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.calibration.estimate import MOST_CAPTURES, estimate_mount
 from polylayout_ros.mapping.checks.faults import Fault, Turns, height_fault, mount_fault
 from polylayout_ros.mapping.state import MapState
+from polylayout_ros.solver.mounts import USUAL_ERROR
 from polylayout_ros.solver.orientation import heading_vote
 
 CLEAR_WALLS = 0.3  # The size of a heading's vote.
@@ -29,7 +30,7 @@ def photos_fault(state: MapState, floor_z: float | None) -> Fault | None:
     return (
         Turns.of(np.array([heading(each.plan_from_camera) for each in captures]), walls).fault
         or (None if floor_z is None else height_fault(state.top_views(numbers), floor_z))
-        or mount_fault(estimate_mount(captures, np.zeros(6), floor_z))
+        or mount_fault(estimate_mount(captures, np.zeros(6), USUAL_ERROR, floor_z))
     )
 
 
