@@ -1,5 +1,6 @@
 """`polylayout export`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
 def command(
     layout: Annotated[Path, typer.Argument(help="A layout.json, or the folder that holds it.")],
     out: Annotated[list[Path], typer.Argument(help="The files to write. Each one's suffix chooses its format.")],
+    title: Annotated[str | None, typer.Option(help="Plans and DXF: the title.")] = None,
+    feet: Annotated[bool, typer.Option("--feet", help="Plans and DXF: figures in feet and inches.")] = False,
+    driven_path: Annotated[bool, typer.Option("--path/--no-path", help="Show the driven path.")] = True,
+    furniture: Annotated[bool, typer.Option(help="Show the obstacles.")] = True,
+    map_axes: Annotated[
+        bool, typer.Option("--map-axes", help="DXF: keep the layout's coordinates, and do not turn it square.")
+    ] = False,
     routes: Annotated[
         bool,
         typer.Option("--routes", help="Make .geojson a graph for Nav2's route server, on the folder's map.yaml."),
@@ -36,6 +44,7 @@ def command(
     from polylayout_ros.export.atomic import write_atomically
     from polylayout_ros.export.formats import export_layout
     from polylayout_ros.export.layout_json import layout_file, read_layout
+    from polylayout_ros.export.style import Style
 
     source = layout_file(layout)
     found = read_layout(source)
@@ -45,13 +54,14 @@ def command(
     if not routes and (storey is not None or config):
         raise InputError("--storey and --config apply only to --routes")
     graph = _route_graph_text(found, source.parent, storey, config) if routes else ""
+    shown = replace(found, paths=found.paths * driven_path, obstacles=found.obstacles * furniture)
     for path in out:
         if path.exists() and path.samefile(source):
             raise InputError(f"{path} is the layout itself; choose another name")
         if path in graphs:
             write_atomically(path, graph)
         else:
-            export_layout(found, path)
+            export_layout(shown, path, Style(title, feet, map_axes))
         typer.echo(f"Wrote {path}")
 
 

@@ -34,8 +34,9 @@ def _draw_label(sheet: Sheet, entry: PlanRoom, view: View) -> None:
     points = float(np.clip(min(length / max(text_width(entry.label, 1.1), 5 * MM_PER_POINT), depth / 1.5), 4.5, 10))
     names = textwrap.wrap(entry.label, max(8, round(length / text_width("n", points))), max_lines=3, placeholder="…")
     rows = [(name, points, INK, "bold") for name in names]
-    rows.append((f"{floor_area([entry.room]).text()} m²", 0.85 * points, INK, "normal"))
-    ceiling = [f"ceiling {ceiling_height(entry.room).text()} m"] + ([] if entry.room.ceiling_seen else ["(assumed)"])
+    rows.append((floor_area([entry.room]).with_unit(feet=view.feet), 0.85 * points, INK, "normal"))
+    height = ceiling_height(entry.room).with_unit(feet=view.feet)
+    ceiling = [f"ceiling {height}"] + ([] if entry.room.ceiling_seen else ["(assumed)"])
     if depth > 22 and length > text_width(ceiling[0], 0.7 * points):
         rows += [(text, 0.7 * points, GREY, "normal") for text in ceiling]
     step = np.array([1, 0] if is_turned else [0, -1]) * 1.3 * points * MM_PER_POINT
@@ -53,7 +54,7 @@ def _free_span(shape: shapely.Geometry, centre: Array, axis: Array) -> float:
 def _draw_width(sheet: Sheet, opening: PlanOpening, view: View) -> None:
     start, end, _, behind = view(opening.corners)
     width = np.linalg.norm(end - start)
-    text, angle = opening.width.text(), _reading_angle(end - start)
+    text, angle = opening.width.text(feet=view.feet), _reading_angle(end - start)
     at = (start + end) / 2 + 1.6 * (start - behind) / np.linalg.norm(start - behind)
     if text_width(text, 5.5) < width + 1 and sheet.has_space(at, text, 5.5, angle):
         sheet.text(at, text, 5.5, WINDOW if isinstance(opening.source, Window) else DOOR, angle)
@@ -65,7 +66,7 @@ def _wall_lengths(sheet: Sheet, entry: PlanRoom, view: View) -> list[Array]:
     for wall, length in dimensioned_walls(entry):
         ends = view(wall.ends) + view.turn @ wall.inward * (4.4 if wall.openings else 2.6)
         if inside.contains(shapely.Point(ends.mean(axis=0))):
-            lines += _dimension(sheet, ends, length.text(), 6.5 if view.mm_per_m > 6 else 5.5)
+            lines += _dimension(sheet, ends, length.text(feet=view.feet), 6.5 if view.mm_per_m > 6 else 5.5)
     return lines
 
 
@@ -77,7 +78,7 @@ def _overall_size(sheet: Sheet, plan: Plan, view: View) -> list[Array]:
     sides = np.array([[[left, top + gap], [right, top + gap]], [[left - gap, bottom], [left - gap, top]]])
     for ends, direction in zip(sides, view.turn, strict=True):
         length = overall_length([entry.room for entry in plan.rooms], direction)
-        lines += _dimension(sheet, ends, f"{length.text()} m", 8)
+        lines += _dimension(sheet, ends, length.with_unit(feet=view.feet), 8)
     return lines
 
 

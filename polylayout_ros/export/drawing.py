@@ -8,12 +8,12 @@ import shapely
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.annotations import annotate
 from polylayout_ros.export.atomic import write_atomically
-from polylayout_ros.export.figures import floor_area, legend_note
-from polylayout_ros.export.plan import Plan, solid_faces, storey_plans
+from polylayout_ros.export.figures import FOOT, floor_area, legend_note
+from polylayout_ros.export.plan import Plan, levelling_turn, plan_title, solid_faces, storey_plans
 from polylayout_ros.export.sheet import DOOR, GREY, GUESS, INK, PATH, WINDOW, Sheet, View, text_width
+from polylayout_ros.export.style import PLAIN, Style
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Window
-from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.geometry.priors import USUAL_WALL
 
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
@@ -22,43 +22,37 @@ SOLID = {"Wall": INK, "Partition": GREY, "Obstacle": OBSTACLE}  # In the legend.
 SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
 A4, A3 = (297.0, 210.0), (420.0, 297.0)
 MARGIN, FOOTER, BORDER = 22.0, 24.0, 10.0  # Millimetres, as is every length here but the layout's own.
+SCALE_WIDTH = 80.0
 
 
-def draw_plan(layout: Layout, path: Path | str) -> None:
+def draw_plan(layout: Layout, path: Path | str, style: Style = PLAIN) -> None:
     """Write a PNG, SVG or PDF, by the suffix."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: a plan can be drawn as .png, .svg or .pdf")
-    write_atomically(Path(path), _sheet(layout).encoded(kind))
+    write_atomically(Path(path), _sheet(layout, style).encoded(kind))
 
 
-def _sheet(layout: Layout) -> Sheet:
+def _sheet(layout: Layout, style: Style) -> Sheet:
     plans = storey_plans(layout)
     if not plans:
         sheet = Sheet(*A4)
         sheet.text(np.divide(A4, 2), "No rooms have been mapped", 14, GREY)
         return sheet
-    turn = _levelling_turn(layout)
+    turn = levelling_turn(layout)
     corners = np.concatenate([room.polygon for room in layout.rooms.values()]) @ turn.T
     (width, height), scale = _paper(np.ptp(corners, axis=0) + 2 * USUAL_WALL)
     middle = (corners.min(axis=0) + corners.max(axis=0)) / 2 * 1000 / scale
     sheet = Sheet(width, height * len(plans))
     for index, plan in enumerate(plans):
         base = index * height
-        view = View(turn, 1000 / scale, np.array([width / 2, base + (height + FOOTER) / 2]) - middle)
+        view = View(turn, 1000 / scale, np.array([width / 2, base + (height + FOOTER) / 2]) - middle, style.feet)
         _draw_building(sheet, plan, view)
         annotate(sheet, plan, view)
-        _draw_title(sheet, plan, f"Storey {plan.storey}" if len(plans) > 1 else "Floor plan", width, base)
+        _draw_title(sheet, plan, plan_title(plans, plan, style.title) or "Floor plan", style.feet, width, base)
         _draw_legend(sheet, plan, np.array([BORDER, base + 7.5]))
         _draw_scale(sheet, view, f"1:{scale} on {'A4' if max(width, height) == A4[0] else 'A3'}", width, base)
     return sheet
-
-
-def _levelling_turn(layout: Layout) -> Array:
-    """The smallest turn, (2, 2), that makes the main walls level."""
-    walls = np.concatenate([room.walls for room in layout.rooms.values()])
-    vectors = (walls[:, 1] - walls[:, 0]) @ np.array([1, 1j])
-    return yaw_rotation(-np.angle(np.sum(abs(vectors) * np.exp(4j * np.angle(vectors)))) / 4)[:2, :2]
 
 
 def _paper(extent_m: Array) -> tuple[tuple[float, float], int]:
@@ -101,12 +95,19 @@ def _draw_opening(sheet: Sheet, corners: Array, source: Door | Window) -> None:
         sheet.lines(middle, DOOR, 0.6 if source.open else 1.8, linestyles="dashed" if source.open else "solid")
 
 
-def _draw_title(sheet: Sheet, plan: Plan, title: str, width: float, base: float) -> None:
+def _draw_title(sheet: Sheet, plan: Plan, title: str, feet: bool, width: float, base: float) -> None:
     rooms = [entry.room for entry in plan.rooms]
     count = f"{len(rooms)} room{'s' * (len(rooms) > 1)}"
-    summary = f"{count}, {floor_area(rooms).text()} m². Lengths in metres, between inner wall faces."
+    unit = "feet and inches" if feet else "metres"
+    summary = f"{count}, {floor_area(rooms).with_unit(feet=feet)}. Lengths in {unit}, between inner wall faces."
     sheet.lines([[(BORDER, base + FOOTER + 2), (width - BORDER, base + FOOTER + 2)]], INK, 0.6)
-    sheet.text((BORDER, base + 21.5), title, 13, ha="left", weight="bold")
+    sheet.text(
+        (BORDER, base + 21.5),
+        title,
+        min(13, (width - 2 * BORDER - SCALE_WIDTH) / text_width(title, 1)),
+        ha="left",
+        weight="bold",
+    )
     sheet.text((BORDER, base + 16), summary, 7.5, GREY, ha="left")
     if note := legend_note(rooms):
         sheet.text((BORDER, base + 11.7), note, 6.5, GREY, ha="left")
@@ -141,13 +142,14 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
 def _draw_scale(sheet: Sheet, view: View, caption: str, width: float, base: float) -> None:
     """The scale bar, and an arrow along the map's x axis."""
     lengths = [step * 10.0**power for power in range(-1, 9) for step in (1, 2, 5)]
-    metres = max(length for length in lengths if length * view.mm_per_m <= 50)
+    unit, mm_per_unit = ("ft", FOOT * view.mm_per_m) if view.feet else ("m", view.mm_per_m)
+    size = max(length for length in lengths if length * mm_per_unit <= 50)
     right, y = width - BORDER - 24, base + 17
-    marks = np.linspace(right - metres * view.mm_per_m, right, 5 if f"{metres:e}"[0] == "2" else 6)
+    marks = np.linspace(right - size * mm_per_unit, right, 5 if f"{size:e}"[0] == "2" else 6)
     for index in range(len(marks) - 1):
         sheet.area(shapely.box(marks[index], y, marks[index + 1], y + 1.4), "white" if index % 2 else INK, INK)
     sheet.text((marks[0], y + 3.8), "0", 7)
-    sheet.text((right, y + 3.8), f"{metres:g} m", 7)
+    sheet.text((right, y + 3.8), f"{size:g} {unit}", 7)
     sheet.text((right, y - 2.8), caption, 6.5, GREY, ha="right")
     centre = np.array([width - BORDER - 7, base + 18])
     arrow = np.array([[5, 0], [-4, 2], [-2, 0], [-4, -2]]) @ view.turn.T + centre

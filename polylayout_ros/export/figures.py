@@ -17,6 +17,7 @@ from polylayout_ros.geometry.layout import Door, Room, Window, outward_normals
 MARK = "≈"
 UNSURE = 0.1  # Metres of deviation. What was not seen has at least this much, whatever the solver says.
 LENGTH_DECIMALS, AREA_DECIMALS = 2, 1  # Of an exact figure.
+FOOT, INCH_STEPS, SQUARE_FEET_STEPS = 0.3048, (12, 6, 3), (10, 5)  # The finest step of each is 1.
 # Metres. A layout has no deviations for these, so they are about the usual errors on generated drives.
 CEILING_SIGMA, ASSUMED_CEILING_SIGMA, DOOR_SIGMA, WINDOW_SIGMA = 0.02, 0.4, 0.08, 0.35
 LEAST_SHIFT = 0.1  # A figure that moves by less than this share of what a wall does is not bounded by it.
@@ -28,17 +29,32 @@ class Figure:
     value: float
     decimals: int
     is_approximate: bool
+    sigma: float
+    is_area: bool
 
     @classmethod
-    def of(cls, value: float, deviations: ArrayLike, weights: ArrayLike = 1, finest: int = LENGTH_DECIMALS) -> "Figure":
+    def of(cls, value: float, deviations: ArrayLike, weights: ArrayLike = 1, is_area: bool = False) -> "Figure":
         """`deviations` are metres, of each thing that it rests on; it changes by `weights` for each metre of those."""
-        sigma = np.linalg.norm(np.multiply(deviations, weights))
+        sigma = float(np.linalg.norm(np.multiply(deviations, weights)))
+        finest = AREA_DECIMALS if is_area else LENGTH_DECIMALS
         # Never coarser than whole units, nor so coarse that no digit is left.
         decimals = next((n for n in range(finest) if 10.0**-n <= min(2 * sigma, value)), finest)
-        return cls(value, decimals, bool(np.asarray(deviations).max() >= UNSURE))
+        return cls(value, decimals, bool(np.asarray(deviations).max() >= UNSURE), sigma, is_area)
 
-    def text(self, mark: str = MARK) -> str:
-        return f"{mark * self.is_approximate}{self.value:.{self.decimals}f}"
+    def text(self, mark: str = MARK, feet: bool = False) -> str:
+        return mark * self.is_approximate + (self._in_feet() if feet else f"{self.value:.{self.decimals}f}")
+
+    def with_unit(self, mark: str = MARK, feet: bool = False) -> str:
+        length, area = ("", " ft²") if feet else (" m", " m²")
+        return self.text(mark, feet) + (area if self.is_area else length)
+
+    def _in_feet(self) -> str:
+        unit, steps = (FOOT**2, SQUARE_FEET_STEPS) if self.is_area else (FOOT / 12, INCH_STEPS)
+        step = next((step for step in steps if step * unit <= min(2 * self.sigma, self.value)), 1)
+        rounded = round(self.value / unit / step) * step
+        if self.is_area:
+            return str(rounded)
+        return f"{rounded // 12}'" + (f'{rounded % 12}"' if step < 12 else "")
 
 
 def wall_length(room: Room, wall: int) -> Figure:
@@ -66,7 +82,7 @@ def floor_area(rooms: Sequence[Room]) -> Figure:
     area = shapely.union_all([room.shape.buffer(0) for room in rooms]).area
     walls = np.concatenate([room.walls for room in rooms])
     lengths = np.linalg.norm(walls[:, 1] - walls[:, 0], axis=1)
-    return Figure.of(area, np.concatenate([_deviations(room) for room in rooms]), lengths, AREA_DECIMALS)
+    return Figure.of(area, np.concatenate([_deviations(room) for room in rooms]), lengths, is_area=True)
 
 
 def ceiling_height(room: Room) -> Figure:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
+from polylayout_ros.export.style import PLAIN, Style
 from polylayout_ros.geometry.layout import Layout
 
 DRAWINGS = (".png", ".svg", ".pdf")
 SUFFIXES = (*DRAWINGS, ".dxf", ".geojson", ".glb", ".gltf", ".ply", ".sdf", ".world", ".json")
 
 
-def export_layout(layout: Layout, path: Path) -> None:
+def export_layout(layout: Layout, path: Path, style: Style = PLAIN) -> None:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: the suffix chooses the format, and must be one of {' '.join(SUFFIXES)}")
@@ -21,16 +22,16 @@ def export_layout(layout: Layout, path: Path) -> None:
     if suffix in DRAWINGS:
         from polylayout_ros.export.drawing import draw_plan
 
-        draw_plan(layout, path)
+        draw_plan(layout, path, style)
     else:
-        write_atomically(path, _encoded(layout, suffix))
+        write_atomically(path, _encoded(layout, suffix, style))
 
 
-def _encoded(layout: Layout, suffix: str) -> bytes | str:
+def _encoded(layout: Layout, suffix: str, style: Style) -> bytes | str:
     if suffix == ".dxf":
         from polylayout_ros.export.dxf import dxf_bytes
 
-        return dxf_bytes(layout)
+        return dxf_bytes(layout, style)
     if suffix == ".geojson":
         from polylayout_ros.export.geojson import geojson_text
 

@@ -1,6 +1,7 @@
 """Rooms as triangles, with doors and windows cut out. The node's markers use this, so it loads no mesh library."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -99,10 +100,24 @@ def partition_triangles(layout: Layout, room_id: str) -> Array:
 
 def floor_triangles(room: Room) -> Array:
     """(T, 3, 3) at the floor's height, facing up."""
-    shape = room.shape if room.shape.is_valid else room.shape.buffer(0)
+    return level_triangles(room.shape if room.shape.is_valid else room.shape.buffer(0), room.floor_z)
+
+
+def prism_triangles(shape: shapely.Geometry, bottom: float, top: float) -> Array:
+    """(T, 3, 3), closed and facing out."""
+    if top <= bottom or shape.is_empty:
+        return np.zeros((0, 3, 3))
+    rings = shapely.get_rings(shapely.orient_polygons(shapely.get_parts(shape), exterior_cw=True))
+    sides = [Wall(np.array(ends), bottom, top, ()).outline() for ring in rings for ends in pairwise(ring.coords)]
+    lid, base = level_triangles(shape, top), level_triangles(shape, bottom)[:, ::-1]
+    return np.concatenate([lid, base, _quad_triangles(np.array(sides))])
+
+
+def level_triangles(shape: shapely.Geometry, z: float) -> Array:
+    """(T, 3, 3), facing up."""
     triangles = shapely.orient_polygons(shapely.constrained_delaunay_triangles(shape))
     corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
-    return np.insert(corners, 2, room.floor_z, axis=2)
+    return np.insert(corners, 2, z, axis=2)
 
 
 def _quad_triangles(quads: Array) -> Array:

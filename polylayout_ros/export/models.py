@@ -3,30 +3,68 @@
 import json
 
 import numpy as np
+import shapely
 import trimesh
 from trimesh.exchange.gltf import export_gltf
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.export.mesh import floor_triangles, partition_triangles, wall_triangles
-from polylayout_ros.export.plan import room_label
+from polylayout_ros.export.mesh import floor_triangles, level_triangles, prism_triangles, wall_triangles
+from polylayout_ros.export.plan import Plan, PlanOpening, areas, room_label, storey_plans
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.layout import Door, Layout, Room, Window
 from polylayout_ros.geometry.poses import rigid, transform
+from polylayout_ros.geometry.priors import THICKEST_WALL
 
 COLOURS = {"floor": (196, 170, 132, 255), "walls": (232, 230, 224, 255), "partitions": (214, 208, 196, 255)}
+THIN = 0.03  # Metres.
 GLTF_FROM_PLAN = rigid([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # glTF has y up.
 
 
 def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
     """Each room's id, a key of COLOURS, and triangles (T, 3, 3). Ceilings would only hide the rest."""
-    surfaces = []
-    for room_id, room in layout.rooms.items():
-        surfaces.append((room_id, "floor", floor_triangles(room)))
-        surfaces.append((room_id, "walls", np.concatenate(wall_triangles(layout, room_id))))
-        surfaces.append((room_id, "partitions", partition_triangles(layout, room_id)))
-    return [surface for surface in surfaces if len(surface[2])]
+    parts = {}
+    for plan in storey_plans(layout):
+        body = _wall_body(plan)
+        rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == plan.storey}
+        # A wall between two rooms goes to the higher one.
+        for room_id, room in sorted(rooms.items(), key=lambda item: -item[1].ceiling_z):
+            reach = room.shape.buffer(THICKEST_WALL, join_style="mitre")
+            openings = [each for each in plan.openings if _room_of(each.source, layout) is room]
+            screens = shapely.union_all([each.shape for each in layout.partitions if each.room == room_id])
+            parts[room_id], body = _room_parts(room, areas(body & reach), openings, screens), body - reach
+    return [(room_id, part, own) for room_id in layout.rooms for part, own in parts[room_id].items() if len(own)]
+
+
+def _wall_body(plan: Plan) -> shapely.Geometry:
+    """Rooms that touch leave no space for a wall, and get a thin one."""
+    body = shapely.union(plan.seen_walls, plan.guessed_walls)
+    taken = shapely.union_all([body, *(shapely.Polygon(each.corners) for each in plan.openings)])
+    bare = shapely.union_all([entry.room.shape.boundary for entry in plan.rooms]) - taken.buffer(THIN / 2)
+    return shapely.union(body, bare.buffer(THIN / 2, cap_style="square", join_style="mitre"))
+
+
+def _room_parts(
+    room: Room, body: shapely.Geometry, openings: list[PlanOpening], partitions: shapely.Geometry
+) -> dict[str, Array]:
+    floors, walls = [floor_triangles(room)], [prism_triangles(body, room.floor_z, room.ceiling_z)]
+    for opening in openings:
+        source, sill = opening.source, opening.source.sill if isinstance(opening.source, Window) else 0.0
+        walls.append(prism_triangles(opening.cut, room.floor_z, min(room.floor_z + sill, room.ceiling_z)))
+        walls.append(prism_triangles(opening.cut, room.floor_z + sill + source.height, room.ceiling_z))
+        if not sill:
+            floors.append(level_triangles(opening.cut, room.floor_z))
+    return {
+        "floor": np.concatenate(floors),
+        "walls": np.concatenate(walls),
+        "partitions": prism_triangles(partitions, room.floor_z, room.ceiling_z),
+    }
+
+
+def _room_of(source: Door | Window, layout: Layout) -> Room:
+    ids = [source.room] if isinstance(source, Window) else filter(None, source.rooms)
+    return max((layout.rooms[room_id] for room_id in ids), key=lambda room: room.ceiling_z)
 
 
 def gltf_bytes(layout: Layout, binary: bool) -> bytes:

@@ -1,7 +1,7 @@
 """One storey as the flat shapes of a floor plan, for the drawings and for DXF."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -10,6 +10,7 @@ from polylayout_ros.export.figures import Figure, opening_width, wall_length
 from polylayout_ros.export.mesh import Wall, room_walls
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, Room, Window
+from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.geometry.priors import THICKEST_WALL, USUAL_WALL
 
 OBSTACLE_GAP = 0.05  # Metres.
@@ -30,6 +31,11 @@ class PlanOpening:
     corners: Array  # (4, 2) through the wall; the first two are on a room's face.
     width: Figure
 
+    @property
+    def cut(self) -> shapely.Geometry:
+        """A little larger, so that no sliver of wall is left."""
+        return _grown(shapely.Polygon(self.corners), 0.005)
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -44,8 +50,16 @@ class Plan:
 
 
 def room_label(room_id: str, room: Room) -> str:
-    """One line, without the control characters that XML and DXF cannot hold."""
-    text = room.name or (f"Room {room_id}" if room_id.isdigit() else room_id)
+    return _one_line(room.name or (f"Room {room_id}" if room_id.isdigit() else room_id))
+
+
+def plan_title(plans: list[Plan], plan: Plan, title: str | None) -> str:
+    """Empty for a single storey with no title."""
+    return ": ".join(filter(None, [_one_line(title or "").strip(), f"Storey {plan.storey}" * (len(plans) > 1)]))
+
+
+def _one_line(text: str) -> str:
+    """Without the control characters that XML and DXF cannot hold."""
     unfit = {character for character in text if unicodedata.category(character) in ("Cc", "Cs", "Cn", "Zl", "Zp")}
     return "".join(" " if character in unfit else character for character in text)
 
@@ -53,6 +67,30 @@ def room_label(room_id: str, room: Room) -> str:
 def storey_plans(layout: Layout) -> list[Plan]:
     """From the lowest storey up."""
     return [_plan(layout, storey) for storey in sorted({room.storey for room in layout.rooms.values()})]
+
+
+def levelling_turn(layout: Layout) -> Array:
+    """The smallest turn, (2, 2), that makes the main walls level."""
+    walls = np.concatenate([room.walls for room in layout.rooms.values()])
+    vectors = (walls[:, 1] - walls[:, 0]) @ np.array([1, 1j])
+    return yaw_rotation(-np.angle(np.sum(abs(vectors) * np.exp(4j * np.angle(vectors)))) / 4)[:2, :2]
+
+
+def turned_square(layout: Layout) -> Layout:
+    """What a plan shows of the layout, turned about the origin so that the main walls are level."""
+    turn = levelling_turn(layout).T
+    rooms = {
+        room_id: replace(room, polygon=room.polygon @ turn, holes=tuple(hole @ turn for hole in room.holes))
+        for room_id, room in layout.rooms.items()
+    }
+    return Layout(
+        rooms,
+        tuple(replace(door, ends=door.ends @ turn) for door in layout.doors),
+        tuple(replace(window, ends=window.ends @ turn) for window in layout.windows),
+        tuple(np.column_stack([path[:, :2] @ turn, path[:, 2]]) for path in layout.paths),
+        obstacles=tuple(replace(each, polygon=each.polygon @ turn) for each in layout.obstacles),
+        partitions=tuple(replace(each, ends=each.ends @ turn) for each in layout.partitions),
+    )
 
 
 def solid_faces(wall: Wall) -> Array:
@@ -74,7 +112,7 @@ def _plan(layout: Layout, storey: int) -> Plan:
     floors = shapely.union_all([entry.room.shape.buffer(0) for entry in rooms])
     joined = _grown(_grown(floors, THICKEST_WALL / 2), USUAL_WALL - THICKEST_WALL / 2)
     openings = _openings(rooms)
-    cuts = [_grown(shapely.Polygon(opening.corners), 0.005) for opening in openings]
+    cuts = [opening.cut for opening in openings]
     body = shapely.union(joined, _grown(floors, USUAL_WALL)) - shapely.union_all([floors, *cuts])
 
     def behind(seen: bool, depth: float, margin: float) -> shapely.Geometry:
@@ -86,18 +124,18 @@ def _plan(layout: Layout, storey: int) -> Plan:
     outlines = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
     # An object may come in several pieces, each with the grid's steps in its outline.
     smooth = shapely.union_all(shapely.buffer(outlines, OBSTACLE_GAP, join_style="mitre")).simplify(OBSTACLE_GAP)
-    obstacles = _areas(smooth.buffer(-OBSTACLE_GAP, join_style="mitre") & floors)
+    obstacles = areas(smooth.buffer(-OBSTACLE_GAP, join_style="mitre") & floors)
     partitions = shapely.union_all(
         [each.shape for each in layout.partitions if layout.rooms[each.room].storey == storey]
     )
-    seen, unseen = _areas(body - guessed), _areas(body & guessed)
+    seen, unseen = areas(body - guessed), areas(body & guessed)
     return Plan(storey, rooms, openings, seen, unseen, _paths(layout, storey), obstacles, partitions)
 
 
 def _plan_room(layout: Layout, room_id: str) -> PlanRoom:
     room, walls = layout.rooms[room_id], room_walls(layout, room_id)
     seen = [wall.is_seen and not wall.contradicted for wall in room.quality] or [True] * len(walls)
-    shape = room.shape.buffer(0)
+    shape = room.shape.buffer(0) - shapely.union_all([each.shape for each in layout.partitions if each.room == room_id])
     radius = shapely.maximum_inscribed_circle(shape, 0.05)
     centre, clearance = shapely.get_coordinates(radius)[0], radius.length
     if shape.contains(shape.centroid) and shape.boundary.distance(shape.centroid) > 0.75 * clearance:
@@ -145,6 +183,6 @@ def _grown(shape: shapely.Geometry, distance: float) -> shapely.Geometry:
     return shape.buffer(distance, join_style="mitre", mitre_limit=2)
 
 
-def _areas(shape: shapely.Geometry) -> shapely.Geometry:
+def areas(shape: shapely.Geometry) -> shapely.Geometry:
     """Without the lines and slivers that clipping leaves."""
     return shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area > 1e-3 * part.length])

@@ -39,6 +39,7 @@ class View:
     turn: Array  # (2, 2)
     mm_per_m: float
     shift: Array
+    feet: bool  # For the figures.
 
     def __call__(self, points: Array) -> Array:
         return points @ self.turn.T * self.mm_per_m + self.shift

@@ -15,6 +15,7 @@ import trimesh
 import typer
 from bag_messages import small_drive, write_bag
 from export_samples import AWKWARD_NAME, PLAN_FROM_LEVEL, flat, placed
+from floor_plans import two_rooms
 from typer.testing import CliRunner
 
 from polylayout_ros.cli import export, view
@@ -26,8 +27,6 @@ from polylayout_ros.export.plan import storey_plans
 from polylayout_ros.geometry.layout import Door, Layout, Room, WallQuality
 from polylayout_ros.geometry.poses import rigid, transform, yaw_rotation
 
-WALL_AREA = 14 * 2.5 + 22 * 2.8 - 2 * 1.6 - 1.89 - 1.8
-
 
 def run(module, *arguments):
     app = typer.Typer()
@@ -38,9 +37,9 @@ def run(module, *arguments):
 
 @pytest.fixture
 def exported(tmp_path):
-    def write(name, layout=None):
+    def write(name, layout=None, *options):
         write_layout(layout or flat(), tmp_path / "layout.json")
-        run(export, tmp_path, tmp_path / name)
+        run(export, tmp_path, tmp_path / name, *options)
         return tmp_path / name
 
     return write
@@ -124,6 +123,27 @@ def test_dxf(exported):
     assert {3, 3.5, 4, 5} <= {round(dimension.get_measurement(), 3) for dimension in space.query("DIMENSION")}
 
 
+def test_a_dxf_is_turned_square_unless_the_map_axes_are_asked_for(exported):
+    def outline(*options):
+        lines = ezdxf.readfile(exported("plan.dxf", None, *options)).modelspace().query('LWPOLYLINE[layer=="ROOMS"]')
+        return np.array(lines[0].get_points("xy"))
+
+    assert np.ptp(outline(), axis=0) == pytest.approx([4, 3])
+    assert sorted(outline("--map-axes")[:, 0]) == pytest.approx(sorted(flat().rooms["1"].polygon[:, 0]))
+
+
+def test_a_drawing_for_a_customer(exported):
+    options = "--title", AWKWARD_NAME, "--feet", "--no-path", "--no-furniture"
+    texts = set(svg_texts(exported("plan.svg", None, *options)))
+    assert {AWKWARD_NAME, "16'5\"", "≈10'", "234 ft²", "5 ft"} <= texts
+    assert not {"Driven path", "Obstacle", "Floor plan"} & texts
+    document = ezdxf.readfile(exported("plan.dxf", None, *options))
+    space = document.modelspace()
+    assert not document.audit().has_errors
+    assert "16'5\"" in [dimension.dxf.text for dimension in space.query("DIMENSION")]
+    assert [len(space.query(f'*[layer=="{layer}"]')) for layer in ("PATH", "OBSTACLES", "LEGEND")] == [0, 0, 2]
+
+
 def test_geojson(exported):
     text = exported("plan.geojson").read_text("utf-8")
     assert shapely.area(shapely.get_parts(shapely.from_geojson(text))) == pytest.approx([12, 21.75, 0, 0, 0, 0.5, 0])
@@ -136,17 +156,30 @@ def test_geojson(exported):
 def test_mesh(name, up, exported):
     path = exported(name)
     mesh = trimesh.load(path, force="mesh")
-    assert mesh.area == pytest.approx(WALL_AREA + 33.75, abs=1e-3)
+    is_floor = (mesh.face_normals[:, up] > 0.9) & (mesh.triangles_center[:, up] < 0.01)
+    assert mesh.area_faces[is_floor].sum() == pytest.approx(33.75 + 0.8 * 0.12 + 0.9 * 0.13, abs=0.03)
     assert mesh.bounds[:, up] == pytest.approx([0, 2.8])
     assert {file.name for file in path.parent.iterdir()} == {"layout.json", name}
     if up == 1:
         assert f"{AWKWARD_NAME} floor" in trimesh.load(path).geometry
 
 
+@pytest.mark.parametrize(("wall", "thickness"), [(0.2, 0.2), (0, 0.03)])
+def test_walls_are_solid_but_for_the_door(wall, thickness, exported):
+    def volume(door_width):
+        parts = trimesh.load(exported("two.glb", two_rooms(wall=wall, door_width=door_width))).geometry
+        return sum(mesh.volume for name, mesh in parts.items() if name.endswith("walls"))
+
+    outer = (8.26 + wall) * 3.26 - (8 + wall) * 3
+    assert volume(0) == pytest.approx((outer + 3 * thickness) * 2.5, abs=0.01)
+    assert volume(0) - volume(0.8) == pytest.approx(0.8 * 2 * thickness, abs=0.03)
+
+
 def test_mesh_far_from_the_origin_loses_no_precision(exported):
     room = flat().rooms["1"]
     layout = Layout({"1": replace(room, polygon=room.polygon + 5e6)})
-    assert trimesh.load(exported("far.glb", layout), force="mesh").area == pytest.approx(12 + 35, abs=1e-3)
+    walls = trimesh.load(exported("far.glb", layout)).geometry["Room 1 walls"]
+    assert walls.volume == pytest.approx((4.26 * 3.26 - 12) * 2.5, abs=1e-3)
     with pytest.raises(InputError, match="glb"):
         exported("far.ply", layout)
 
