@@ -54,7 +54,7 @@ def command(
     if not routes and (storey is not None or config):
         raise InputError("--storey and --config apply only to --routes")
     graph = _route_graph_text(found, source.parent, storey, config) if routes else ""
-    shown = replace(found, paths=found.paths * driven_path, obstacles=found.obstacles * furniture)
+    shown = replace(found, paths=found.paths if driven_path else (), obstacles=found.obstacles if furniture else ())
     for path in out:
         if path.exists() and path.samefile(source):
             raise InputError(f"{path} is the layout itself; choose another name")

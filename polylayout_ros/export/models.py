@@ -28,10 +28,11 @@ def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
     for plan in storey_plans(layout):
         body = _wall_body(plan)
         rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == plan.storey}
+        owners = [(_room_of(each.source, layout), each) for each in plan.openings]
         # A wall between two rooms goes to the higher one.
         for room_id, room in sorted(rooms.items(), key=lambda item: -item[1].ceiling_z):
             reach = room.shape.buffer(THICKEST_WALL, join_style="mitre")
-            openings = [each for each in plan.openings if _room_of(each.source, layout) is room]
+            openings = [each for owner, each in owners if owner is room]
             screens = shapely.union_all([each.shape for each in layout.partitions if each.room == room_id])
             parts[room_id], body = _room_parts(room, areas(body & reach), openings, screens), body - reach
     return [(room_id, part, own) for room_id in layout.rooms for part, own in parts[room_id].items() if len(own)]
@@ -50,7 +51,8 @@ def _room_parts(
 ) -> dict[str, Array]:
     floors, walls = [floor_triangles(room)], [prism_triangles(body, room.floor_z, room.ceiling_z)]
     for opening in openings:
-        source, sill = opening.source, opening.source.sill if isinstance(opening.source, Window) else 0.0
+        source = opening.source
+        sill = source.sill if isinstance(source, Window) else 0.0
         walls.append(prism_triangles(opening.cut, room.floor_z, min(room.floor_z + sill, room.ceiling_z)))
         walls.append(prism_triangles(opening.cut, room.floor_z + sill + source.height, room.ceiling_z))
         if not sill:
