@@ -157,7 +157,8 @@ def test_mesh(name, up, exported):
     path = exported(name)
     mesh = trimesh.load(path, force="mesh")
     is_floor = (mesh.face_normals[:, up] > 0.9) & (mesh.triangles_center[:, up] < 0.01)
-    assert mesh.area_faces[is_floor].sum() == pytest.approx(33.75 + 0.8 * 0.12 + 0.9 * 0.13, abs=0.03)
+    thresholds = 0.81 * 0.13 + 0.91 * 0.14  # An opening is cut 5 mm larger all round.
+    assert mesh.area_faces[is_floor].sum() == pytest.approx(33.75 + thresholds)
     assert mesh.bounds[:, up] == pytest.approx([0, 2.8])
     assert {file.name for file in path.parent.iterdir()} == {"layout.json", name}
     if up == 1:

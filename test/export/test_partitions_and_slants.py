@@ -56,6 +56,7 @@ def test_drawings(tmp_path):
 def test_meshes(tmp_path):
     parts = trimesh.load(exported(tmp_path / "house.glb")).geometry
     assert parts["Room 1 partitions"].area == pytest.approx(4.2 * 2.5 + 2 * 0.2)
-    assert parts["Room 1 floor"].area == pytest.approx(25.5, abs=0.2)  # With the door's threshold.
+    threshold = (0.6 * 2**0.5 + 0.01) * 0.14
+    assert parts["Room 1 floor"].area == pytest.approx(25.5 + threshold)
     sizes = [size.text for size in ElementTree.parse(exported(tmp_path / "house.sdf")).iterfind(".//collision//size")]
     assert sizes.count("2.0 0.05 2.5") == 3  # The partition's faces, and one wall.
