@@ -67,15 +67,15 @@ def command(
 
 def _route_graph_text(layout: "Layout", folder: Path, storey: int | None, config: Path | None) -> str:
     from polylayout_ros.export.route_graph import route_graph_text
+    from polylayout_ros.floorplan.files import storey_folder
     from polylayout_ros.floorplan.routes import route_graph
     from polylayout_ros.mapping.settings import read_settings
     from polylayout_ros.sources.nav2_map import read_nav2_map
 
-    storeys = sorted({room.storey for room in layout.rooms.values()})
-    if not storeys:
+    if not (storeys := layout.storeys):
         raise InputError("the layout has no rooms, so there is nothing to export")
     storey = storeys[0] if storey is None else storey
     if storey not in storeys:
         raise InputError(f"the layout has no storey {storey}; it has {', '.join(map(str, storeys))}")
-    plan = read_nav2_map(folder / ("." if storey == storeys[0] else f"storey_{storey}") / "map.yaml")
+    plan = read_nav2_map(storey_folder(folder, layout, storey) / "map.yaml")
     return route_graph_text(route_graph(layout, plan, read_settings(config).grid, storey))

@@ -50,7 +50,7 @@ def command(
         out.mkdir(parents=True, exist_ok=True)
 
     # Only now torch, so that a mistake in the input is named at once.
-    from polylayout_ros.floorplan.files import write_storeys
+    from polylayout_ros.floorplan.files import write_outputs
     from polylayout_ros.offline.scene import map_source
 
     console = Console(stderr=True)
@@ -58,7 +58,7 @@ def command(
         task = progress.add_task("Mapping", total=images)
         run = map_source(opened, settings, save, resume, lambda: progress.advance(task))
     if out is not None:
-        write_storeys(run.layout, settings.grid, out)
+        write_outputs(run.layout, settings.grid, out)
     _summarise(run)
     if resume is not None and save is None:
         print(f"{resume} is as it was: give --save to keep what was added")

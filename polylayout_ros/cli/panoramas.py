@@ -40,7 +40,7 @@ def command(
     # Only now torch, so that a mistake in the input is named at once.
     from polylayout_ros.cli.summary import print_rooms
     from polylayout_ros.export.poses_json import write_poses
-    from polylayout_ros.floorplan.files import write_storeys
+    from polylayout_ros.floorplan.files import write_outputs
     from polylayout_ros.panorama.networks.model import SHIPPED
     from polylayout_ros.panorama.pipeline import map_panoramas
 
@@ -48,7 +48,7 @@ def command(
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Mapping", total=len(paths))
         found = map_panoramas(paths, camera_height, settings, weights or SHIPPED, lambda: progress.advance(task))
-    write_storeys(found.layout, settings.grid, out)
+    write_outputs(found.layout, settings.grid, out)
     write_poses(found.poses, out / POSES)
     print_rooms(found.layout)
     for name, reason in found.left_out.items():

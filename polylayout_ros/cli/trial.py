@@ -19,7 +19,7 @@ def command(
     For example: polylayout trial --count 5 --camera-height 0.3
     """
     from polylayout_ros.config import validated
-    from polylayout_ros.floorplan.files import write_storeys
+    from polylayout_ros.floorplan.files import write_outputs
     from polylayout_ros.mapping.mapper import Mapper
     from polylayout_ros.mapping.settings import read_settings
     from polylayout_ros.synth.building import build
@@ -35,7 +35,7 @@ def command(
         rooms = f"{outcome.rooms_reached} of {outcome.rooms} rooms"
         print(f"{number}: {rooms} in {outcome.metres:.0f} m; hit {' and '.join(hits) or 'nothing'}", flush=True)
         if out is not None and mapper.layout.rooms:
-            write_storeys(mapper.layout, settings.grid, out / str(number))
+            write_outputs(mapper.layout, settings.grid, out / str(number))
     print(
         f"Reached {sum(each.rooms_reached for each in outcomes)} of {sum(each.rooms for each in outcomes)} rooms. "
         f"Of {count} trials, {sum(each.hit_wall for each in outcomes)} hit a wall "

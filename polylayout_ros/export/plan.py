@@ -66,7 +66,7 @@ def _one_line(text: str) -> str:
 
 def storey_plans(layout: Layout) -> list[Plan]:
     """From the lowest storey up."""
-    return [_plan(layout, storey) for storey in sorted({room.storey for room in layout.rooms.values()})]
+    return [_plan(layout, storey) for storey in layout.storeys]
 
 
 def levelling_turn(layout: Layout) -> Array:

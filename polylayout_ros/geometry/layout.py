@@ -143,6 +143,11 @@ class Layout:
     seen_cells: dict[int, tuple[Grid, ...]] | None = None
     partitions: tuple[Partition, ...] = ()
 
+    @property
+    def storeys(self) -> list[int]:
+        """Those that have rooms, in order."""
+        return sorted({room.storey for room in self.rooms.values()})
+
     def scaled(self, factor: float) -> "Layout":
         """Every length times `factor`, in the same place in the world."""
 

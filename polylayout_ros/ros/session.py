@@ -138,9 +138,10 @@ class Session:
 
     def write_files(self, folder: Path) -> None:
         self.update()
-        if not self.snapshot.layout.rooms or self.snapshot.plans is None:
+        snapshot = self.snapshot
+        if not snapshot.layout.rooms:
             raise InputError("no room is mapped yet: the diagnostics say why")
-        write_outputs(self.snapshot.layout, self.snapshot.plans, folder)
+        write_outputs(snapshot.layout, self._settings.grid, folder, {snapshot.storey: snapshot.plans})
 
     def _do_what_is_due(self) -> None:
         now = time.monotonic()

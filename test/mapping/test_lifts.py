@@ -11,6 +11,7 @@ from polylayout_ros.floorplan.navigation import goal_in_room
 from polylayout_ros.geometry.grid import FREE
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.mapping.status import Mode
+from polylayout_ros.sources.nav2_map import read_nav2_map
 
 STOREYS = [two_rooms(), Layout({"loft": box(-1, -1.5, 5.5, 4.2)})]
 ROUTES = [TOUR, spin(2, 1.5) + spin(2.5, 2.5)]
@@ -49,6 +50,14 @@ def test_up_down_and_up_again_gives_two_storeys_with_the_right_plan_at_each_stop
         assert (node.mapper.mode, node.rooms) == (Mode.MAPPING, rooms)
         assert_shows(node, storey)
     assert node.mapper.state.history.storey_count == 2
+
+
+def test_the_node_writes_each_storeys_map_where_the_command_does(node, tmp_path):
+    node.session.write_files(tmp_path)
+    for place, storey in zip((tmp_path, tmp_path / "storey_1"), STOREYS, strict=True):
+        walls = read_nav2_map(place / "walls.yaml")
+        area = sum(room.shape.area for room in storey.rooms.values())
+        assert (walls.cells == FREE).sum() * walls.resolution**2 == pytest.approx(area, rel=0.15)
 
 
 def test_a_wrong_storey_spoils_nothing_and_can_be_put_right(node):
