@@ -15,11 +15,13 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Room.msg
   msg/Wall.msg
   msg/Window.msg
+  srv/Correct.srv
   srv/DeleteRoom.srv
   srv/FreezeRoom.srv
   srv/GetRoomGoal.srv
   srv/RenameRoom.srv
   srv/SetStorey.srv
+  srv/Undo.srv
   srv/UsePath.srv
   DEPENDENCIES geometry_msgs std_msgs
 )

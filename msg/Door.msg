@@ -4,3 +4,4 @@ geometry_msgs/Point[2] ends   # The jambs, on the floor, midway through the wall
 float64 height
 bool open
 bool crossed                  # The robot has driven through.
+bool given                    # The user has added it.

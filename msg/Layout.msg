@@ -6,4 +6,5 @@ Door[] doors                        # The edges of the room graph.
 Window[] windows
 Partition[] partitions
 Obstacle[] obstacles
+Obstacle[] keepouts                 # Areas that the user has forbidden.
 geometry_msgs/Pose[<=1] next_view   # Where to stand to see the least-seen wall, if there is one.

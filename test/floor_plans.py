@@ -54,3 +54,7 @@ def reachable(grid, point):
     clear = ndimage.distance_transform_edt(grid.cells != 100) * grid.resolution > ROBOT_RADIUS
     labels, _ = ndimage.label(clear & (grid.cells == 0))
     return (labels == labels[index(grid, point)]) & (labels > 0)
+
+
+def leads(grid, start, end):
+    return reachable(grid, start)[index(grid, end)]

@@ -3,6 +3,7 @@
 The evidence is computed from the true layout, by the code that makes training labels.
 """
 
+from copy import deepcopy
 from dataclasses import replace
 
 import floor_plans
@@ -12,6 +13,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch.nn import functional
 
+from polylayout_ros.export.checksums import entries_of
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.manhattan import Prism
@@ -36,6 +38,7 @@ from polylayout_ros.training.labels import LabelImages, label_image, room_of
 CAMERA = Camera(640, 480, 400, 400, 319.5, 239.5)
 BASE_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0.0]])
 ROWS, COLUMNS = 72, 96
+_KNOWN = {}
 
 
 def box(left, bottom, right, top, ceiling_z=2.5):
@@ -78,6 +81,17 @@ def evidence(*arguments, **options):
 def perceived(truth, pose, reported=None, furniture=()):
     """What a perfect network makes of the view from `pose`, if it is told that the camera is tilted as `reported`."""
     reported = pose if reported is None else reported
+    # Many tests take the same views.
+    key = *entries_of(truth), pose.tobytes(), level_from_camera(reported).tobytes(), repr(furniture)
+    if key not in _KNOWN:
+        _KNOWN[key] = _perceived(truth, pose, reported, furniture)
+    result = deepcopy(_KNOWN[key])
+    if len(_KNOWN) > 1000:
+        del _KNOWN[next(iter(_KNOWN))]
+    return result
+
+
+def _perceived(truth, pose, reported, furniture):
     room, blank = room_of(truth.rooms, pose), LabelImages(*np.zeros((3, ROWS, COLUMNS), np.uint8))
     labels = label_image(truth.rooms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0.7)
     beyond = label_image(truth.rooms, list(truth.doors), room, pose, CAMERA.unit_intrinsics, blank, 0)

@@ -7,7 +7,7 @@ import typer
 
 from polylayout_ros.errors import InputError
 
-COMMANDS = ("map", "panoramas", "export", "view", "fetch", "eval", "synth", "train", "trial", "bench")
+COMMANDS = ("map", "panoramas", "correct", "export", "view", "fetch", "eval", "synth", "train", "trial", "bench")
 
 app = typer.Typer(
     help="Room layouts and Nav2 floor plans from posed camera images.",

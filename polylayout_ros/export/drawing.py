@@ -17,8 +17,8 @@ from polylayout_ros.geometry.layout import Door, Layout, Window
 from polylayout_ros.geometry.priors import USUAL_WALL
 
 FLOORS = ("#f6f1e7", "#e9f1f5", "#edf3e7", "#f7ecea", "#efecf5", "#e7f3f0")
-OBSTACLE = "#c4b5a5"
-SOLID = {"Wall": INK, "Partition": GREY, "Obstacle": OBSTACLE}  # In the legend.
+OBSTACLE, KEEPOUT = "#c4b5a5", "#f0b8b0"
+SOLID = {"Wall": INK, "Partition": GREY, "Obstacle": OBSTACLE, "Keep out": KEEPOUT}  # In the legend.
 SCALES = [int(step * 10**power) for power in range(1, 9) for step in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5, 8)][3:]
 A4, A3 = (297.0, 210.0), (420.0, 297.0)
 MARGIN, FOOTER, BORDER = 22.0, 24.0, 10.0  # Millimetres, as is every length here but the layout's own.
@@ -70,6 +70,7 @@ def _paper(extent_m: Array) -> tuple[tuple[float, float], int]:
 def _draw_building(sheet: Sheet, plan: Plan, view: View) -> None:
     for index, entry in enumerate(plan.rooms):
         sheet.area(view.shape(entry.room.shape), FLOORS[index % len(FLOORS)])
+    sheet.area(view.shape(plan.keepouts), KEEPOUT)
     sheet.area(view.shape(plan.obstacles), OBSTACLE)
     sheet.area(view.shape(plan.guessed_walls), "white", GUESS, hatch="//////")
     sheet.area(view.shape(plan.seen_walls), INK)
@@ -123,6 +124,8 @@ def _draw_legend(sheet: Sheet, plan: Plan, at: Array) -> None:
         entries["Partition"] = None
     if not plan.obstacles.is_empty:
         entries["Obstacle"] = None
+    if not plan.keepouts.is_empty:
+        entries["Keep out"] = None
     if plan.paths:
         entries["Driven path"] = None
     for name, sample in entries.items():

@@ -21,6 +21,7 @@ LAYERS = {
     "DOORS": 30,
     "WINDOWS": 150,
     "OBSTACLES": 33,
+    "KEEPOUTS": 1,
     "NAMES": 7,
     "DIMENSIONS": 8,
     "PATH": 191,
@@ -58,7 +59,7 @@ def dxf_bytes(layout: Layout, style: Style) -> bytes:
 def _add_building(space: Modelspace, plan: Plan, layers: dict[str, dict[str, str]]) -> None:
     shapes = [("ROOMS", entry.room.shape) for entry in plan.rooms]
     shapes += [("WALLS", plan.seen_walls), ("WALLS-UNSEEN", plan.guessed_walls)]
-    shapes += [("PARTITIONS", plan.partitions), ("OBSTACLES", plan.obstacles)]
+    shapes += [("PARTITIONS", plan.partitions), ("OBSTACLES", plan.obstacles), ("KEEPOUTS", plan.keepouts)]
     for opening in plan.openings:
         shapes.append(("DOORS" if isinstance(opening.source, Door) else "WINDOWS", shapely.Polygon(opening.corners)))
     for layer, shape in shapes:

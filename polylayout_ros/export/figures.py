@@ -104,7 +104,7 @@ def legend_note(rooms: Sequence[Room], mark: str = MARK) -> str | None:
 def _deviations(room: Room, shifts: Array | float = 1.0) -> Array:
     """(W,) metres, of something that moves by `shifts` (W,) for each metre that a wall does."""
     quality = room.quality
-    sigmas = [wall.sigma if wall.is_seen and not wall.contradicted else max(wall.sigma, UNSURE) for wall in quality]
+    sigmas = [wall.sigma if wall.is_known and not wall.contradicted else max(wall.sigma, UNSURE) for wall in quality]
     # A wall counts in full or not at all, and for more where it meets another at a shallow angle.
     sizes = np.abs(shifts)
     return np.where(sizes > LEAST_SHIFT, sigmas or np.zeros(len(room.walls)), 0) * np.maximum(sizes, 1)

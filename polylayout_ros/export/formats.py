@@ -14,17 +14,21 @@ SUFFIXES = (*DRAWINGS, ".dxf", ".geojson", ".glb", ".gltf", ".ply", ".sdf", ".wo
 def export_layout(layout: Layout, path: Path, style: Style = PLAIN) -> None:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
-        raise InputError(f"{path}: the suffix chooses the format, and must be one of {' '.join(SUFFIXES)}")
+        raise InputError(f"{path}: the suffix chooses the format, and must be one of {' '.join(SUFFIXES)} .yaml")
     if path.name.lower() in ("layout.json", "truth.json"):
         raise InputError(f"{path}: .json exports a benchmark prediction, which is not a layout; choose another name")
-    if not layout.rooms:
-        raise InputError("the layout has no rooms, so there is nothing to export")
+    check_has_rooms(layout)
     if suffix in DRAWINGS:
         from polylayout_ros.export.drawing import draw_plan
 
         draw_plan(layout, path, style)
     else:
         write_atomically(path, _encoded(layout, suffix, style))
+
+
+def check_has_rooms(layout: Layout) -> None:
+    if not layout.rooms:
+        raise InputError("the layout has no rooms, so there is nothing to export")
 
 
 def _encoded(layout: Layout, suffix: str, style: Style) -> bytes | str:

@@ -27,7 +27,8 @@ def geojson_text(layout: Layout) -> str:
         features.append(_feature("window", shapely.LineString(window.ends), room=window.room, **details))
     for each in layout.partitions:
         features.append(_feature("partition", each.shape, room=each.room, storey=layout.rooms[each.room].storey))
-    features += [_feature("obstacle", shapely.Polygon(each.polygon), storey=each.storey) for each in layout.obstacles]
+    for kind, areas in (("obstacle", layout.obstacles), ("keepout", layout.keepouts)):
+        features += [_feature(kind, shapely.Polygon(each.polygon), storey=each.storey) for each in areas]
     features += [_feature("path", shapely.LineString(path)) for path in layout.paths if len(path) > 1]
     return json.dumps({"type": "FeatureCollection", "crs": LOCAL_METRES, "features": features}, ensure_ascii=False)
 

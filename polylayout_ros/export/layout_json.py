@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from shapely.geometry import mapping
 from polylayout_ros.config import validated
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
+from polylayout_ros.export.checksums import entries_of
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import (
     Door,
@@ -47,6 +49,7 @@ Ring = Annotated[list[Point], Field(min_length=3)]
 def write_layout(layout: Layout, path: Path | str) -> None:
     document = {"format": FORMAT, **asdict(replace(layout, seen_cells=None))}
     del document["seen_cells"]
+    document["checksums"] = list(entries_of(layout))
     for room in document["rooms"].values():
         del room["seen_walls"]
         for wall in room["quality"]:
@@ -61,13 +64,22 @@ def layout_file(path: Path) -> Path:
 
 def read_layout(path: Path | str) -> Layout:
     """Read a layout.json, or a truth.json, which has the same form."""
+    return validated(_LayoutEntry, _document(path), str(path)).record()
+
+
+def read_edited_layout(path: Path) -> tuple[Layout, list[str] | None]:
+    """The layout, and its checksums as it was written. A room whose corners no longer match its `quality` has none."""
+    entry = validated(_EditedLayoutEntry, _document(path), str(path))
+    return entry.record(), entry.checksums
+
+
+def _document(path: Path | str) -> Any:
     try:
-        document = json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).read_bytes())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
-    return validated(_LayoutEntry, document, str(path)).record()
 
 
 def _plain(value: Any) -> Any:
@@ -89,9 +101,10 @@ class _QualityEntry(_Entry):
     sigma: float | None
     seen: float
     contradicted: bool = False
+    given: bool = False
 
     def record(self) -> WallQuality:
-        return WallQuality(math.inf if self.sigma is None else self.sigma, self.seen, self.contradicted)
+        return WallQuality(math.inf if self.sigma is None else self.sigma, self.seen, self.contradicted, self.given)
 
 
 def _geometry(geojson: dict[str, Any]) -> shapely.Geometry:
@@ -120,12 +133,14 @@ class _RoomEntry(_Entry):
             raise ValueError(f"the polygon is not simple: {shapely.is_valid_reason(shape)}")
         if self.ceiling_z <= self.floor_z:
             raise ValueError("ceiling_z must be above floor_z")
-        room = self.record()
-        if room.quality and len(room.quality) != len(room.walls):
-            raise ValueError(f"quality has {len(room.quality)} entries for {len(room.walls)} walls; mend or delete it")
-        if room.quality and not shape.exterior.is_ccw:
-            raise ValueError("the polygon must be counter-clockwise to match quality")
+        if self.quality and len(self.quality) != (walls := len(self.record().walls)):
+            self._on_mismatch(f"quality has {len(self.quality)} entries for {walls} walls; mend or delete it")
+        if self.quality and not shape.exterior.is_ccw:
+            self._on_mismatch("the polygon must be counter-clockwise to match quality")
         return self
+
+    def _on_mismatch(self, cause: str) -> None:
+        raise ValueError(cause)
 
     def record(self, partial: bool = False) -> Room:
         converted: dict[str, Any] = {
@@ -139,6 +154,11 @@ class _RoomEntry(_Entry):
         return Room(**dict(self) | converted)
 
 
+class _EditedRoomEntry(_RoomEntry):
+    def _on_mismatch(self, cause: str) -> None:
+        self.quality = []
+
+
 class _DoorEntry(_Entry):
     rooms: Annotated[list[str | None], Field(min_length=1, max_length=2)]
     ends: Ends
@@ -146,6 +166,7 @@ class _DoorEntry(_Entry):
     height: Annotated[Length, Field(gt=0)] = Door.height
     crossed: bool = False
     id: str | None = None
+    given: bool = False
 
     def record(self) -> Door:
         sides = [*sorted(self.rooms, key=lambda room: room is None), None]
@@ -183,11 +204,12 @@ class _ObstacleEntry(_Entry):
 
 class _LayoutEntry(_Entry):
     format: Literal[1] = 1
-    rooms: dict[str, _RoomEntry]
+    rooms: Mapping[str, _RoomEntry]
     doors: list[_DoorEntry] = []
     windows: list[_WindowEntry] = []
     partitions: list[_PartitionEntry] = []
     obstacles: list[_ObstacleEntry] = []
+    keepouts: list[_ObstacleEntry] = []
     paths: list[list[tuple[Length, Length, Length]]] = []
     mounts: dict[str, MountError] = {}
     next_view: NextView | None = None
@@ -222,4 +244,10 @@ class _LayoutEntry(_Entry):
             world_from_plan=np.array(self.world_from_plan or np.eye(4)),
             obstacles=tuple(obstacle.record() for obstacle in self.obstacles),
             partitions=tuple(partition.record() for partition in self.partitions),
+            keepouts=tuple(keepout.record() for keepout in self.keepouts),
         )
+
+
+class _EditedLayoutEntry(_LayoutEntry):
+    rooms: Mapping[str, _EditedRoomEntry]
+    checksums: list[str] | None = None

@@ -57,7 +57,7 @@ def _storey_edges(layout: Layout, camera_z: float) -> tuple[list[Wall], Array, A
         for index, wall in enumerate(room_walls(layout, room_id)):
             walls.append(wall)
             outlines += [wall.outline(), *map(wall.outline, wall.openings)]
-            colours.append([WALL_RGB if not room.quality or room.quality[index].is_seen else GUESS_RGB] * 4)
+            colours.append([WALL_RGB if not room.quality or room.quality[index].is_known else GUESS_RGB] * 4)
             if not room.ceiling_seen:
                 colours[-1][TOP_EDGE] = GUESS_RGB
             colours += [[DOOR_RGB if isinstance(gap.source, Door) else WINDOW_RGB] * 4 for gap in wall.openings]

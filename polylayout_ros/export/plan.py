@@ -47,6 +47,7 @@ class Plan:
     paths: list[Array]  # Each (N, 2).
     obstacles: shapely.Geometry
     partitions: shapely.Geometry
+    keepouts: shapely.Geometry
 
 
 def room_label(room_id: str, room: Room) -> str:
@@ -90,6 +91,7 @@ def turned_square(layout: Layout) -> Layout:
         tuple(np.column_stack([path[:, :2] @ turn, path[:, 2]]) for path in layout.paths),
         obstacles=tuple(replace(each, polygon=each.polygon @ turn) for each in layout.obstacles),
         partitions=tuple(replace(each, ends=each.ends @ turn) for each in layout.partitions),
+        keepouts=tuple(replace(each, polygon=each.polygon @ turn) for each in layout.keepouts),
     )
 
 
@@ -129,12 +131,14 @@ def _plan(layout: Layout, storey: int) -> Plan:
         [each.shape for each in layout.partitions if layout.rooms[each.room].storey == storey]
     )
     seen, unseen = areas(body - guessed), areas(body & guessed)
-    return Plan(storey, rooms, openings, seen, unseen, _paths(layout, storey), obstacles, partitions)
+    keepouts = [shapely.Polygon(each.polygon).buffer(0) for each in layout.keepouts if each.storey == storey]
+    paths = _paths(layout, storey)
+    return Plan(storey, rooms, openings, seen, unseen, paths, obstacles, partitions, shapely.union_all(keepouts))
 
 
 def _plan_room(layout: Layout, room_id: str) -> PlanRoom:
     room, walls = layout.rooms[room_id], room_walls(layout, room_id)
-    seen = [wall.is_seen and not wall.contradicted for wall in room.quality] or [True] * len(walls)
+    seen = [wall.is_known and not wall.contradicted for wall in room.quality] or [True] * len(walls)
     shape = room.shape.buffer(0) - shapely.union_all([each.shape for each in layout.partitions if each.room == room_id])
     radius = shapely.maximum_inscribed_circle(shape, 0.05)
     centre, clearance = shapely.get_coordinates(radius)[0], radius.length

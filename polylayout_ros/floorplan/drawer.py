@@ -2,7 +2,7 @@
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.navigation import confirmed_walls, fuse, keepout_mask, room_labels
-from polylayout_ros.floorplan.plan import Plans, rasterise
+from polylayout_ros.floorplan.plan import Plans, rasterise, with_keepouts
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import Grid
@@ -27,6 +27,7 @@ class PlanDrawer:
         self._plan = plan = plans.floor_plan
         self._fused = plan if self.slam is None else fuse(plan, *self.slam, settings, self._fused)
         keepout = keepout_mask(plans.walls, confirmed_walls(layout, plans.walls, settings, storey, cache), settings)
+        keepout = with_keepouts(keepout, layout, storey)
         return plans._replace(floor_plan=self._fused), keepout, room_labels(layout, plans.walls, storey, cache)
 
     def forget_bounds(self) -> None:

@@ -57,6 +57,7 @@ class PlacedScan:
     row: int  # Of the trajectory; -1 for a photograph.
     stamp: float | None
     motion: Array  # See geometry.motion.
+    earlier_rows: tuple[int, ...] = ()  # Those of the last few scans from the same pose, whose place it has taken.
 
     def corrected(self, mount: Array) -> tuple[FloorScan, Array]:
         """The scan and plan_from_camera, with all the errors of a mount (6,) put right."""

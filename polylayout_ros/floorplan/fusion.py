@@ -37,6 +37,7 @@ class _Piece:
     free: Array  # int8
     on_object: Array  # int8: positive where the floor ends at an object, negative at a wall.
     row: int
+    earlier_rows: tuple[int, ...]
 
 
 class FloorFuser:
@@ -81,7 +82,8 @@ class FloorFuser:
             start, end = np.maximum(first, corner), np.minimum(first + free.shape[::-1], corner + TILE)
             own, where = (np.s_[start[1] - y : end[1] - y, start[0] - x : end[0] - x] for x, y in (first, corner))
             if free[own].any():
-                pieces[tuple((low + index).tolist())] = _Piece(where, free[own].copy(), on_object[own].copy(), scan.row)
+                votes = free[own].copy(), on_object[own].copy()
+                pieces[tuple((low + index).tolist())] = _Piece(where, *votes, scan.row, scan.earlier_rows)
         return pieces
 
     def _tile(self, index: TileIndex, pieces: Sequence[_Piece], driven: Array) -> tuple[Grid | None, list[Obstacle]]:
@@ -89,9 +91,15 @@ class FloorFuser:
         last_driven = _last_driven(driven, corner, settings)
         # Driving over a cell outweighs all that was seen before, but something may have been put there since.
         free, on_object = np.where(last_driven >= 0, 127, 0).astype(np.int8), np.zeros((TILE, TILE), np.int8)
+        last_hit = np.full((TILE, TILE), -1, np.int32)
         for piece in pieces:
             votes = piece.free * (last_driven[piece.where] < piece.row) if len(driven) else piece.free
+            # Else what has gone, and was seen from where the robot no longer goes, would outlast any number of laps.
+            for row in piece.earlier_rows:
+                is_repeated = (votes > 0) & (last_hit[piece.where] < row) & (free[piece.where] < 0)
+                free[piece.where] = cv2.add(free[piece.where], votes * is_repeated)
             free[piece.where] = cv2.add(free[piece.where], votes)
+            last_hit[piece.where][votes < 0] = piece.row
             on_object[piece.where] = cv2.add(on_object[piece.where], piece.on_object)
         cells = np.select([free > FREE_VOTES * VOTE, free < -OCCUPIED_VOTES * VOTE], [FREE, OCCUPIED], UNKNOWN)
         x, y, width, height = cv2.boundingRect((cells != UNKNOWN).view(np.uint8))

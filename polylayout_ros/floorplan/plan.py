@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.raster import Extent, Slices, area_mask, cell_of, corners, crop, grown, line_mask
@@ -14,6 +15,7 @@ from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Layout, Room
 
 NEAR_FLOOR = 0.4  # Metres. An occupied cell is no further than this from a room or from free floor.
+DOORWAY_DEPTH = 0.4  # Metres to each side of a door's middle, within which its wall may have been seen.
 
 
 class Plans(NamedTuple):
@@ -35,7 +37,7 @@ def rasterise(
     if walls is None:
         return None
     if layout.seen_cells is None:  # Panoramas and true layouts have no floor scans.
-        return Plans(walls, walls)
+        return Plans(with_keepouts(walls, layout, storey), walls)
 
     plan = Grid(np.full_like(walls.cells, UNKNOWN), walls.origin, walls.resolution)
     for tile in tiles:
@@ -52,8 +54,31 @@ def rasterise(
             anchors[where] |= indoors
             plan.cells[where][measured & (walls.cells[where] == OCCUPIED)] = OCCUPIED
     plan.cells[(walls.cells == OCCUPIED) & (plan.cells == FREE)] = UNKNOWN  # Where a wall is only guessed.
+    _open_given_doors(plan, walls, layout, storey)
     _drop_overshoots(plan, anchors)
-    return Plans(plan, walls)
+    return Plans(with_keepouts(plan, layout, storey), walls)
+
+
+def with_keepouts(grid: Grid, layout: Layout, storey: int) -> Grid:
+    """With each cell occupied that a forbidden area touches."""
+    if not (keepouts := [each.polygon for each in layout.keepouts if each.storey == storey]):
+        return grid
+    cells = grid.cells.copy()
+    for polygon in keepouts:
+        where, part = crop(grid, polygon, grid.resolution)
+        cells[where][area_mask(part, shapely.Polygon(polygon).buffer(grid.resolution / 2**0.5))] = OCCUPIED
+    return Grid(cells, grid.origin, grid.resolution)
+
+
+def _open_given_doors(plan: Grid, walls: Grid, layout: Layout, storey: int) -> None:
+    """The user's word holds against a wall that is seen there, such as an automatic door, but not an object."""
+    for door in layout.doors:
+        if door.given and door.open and layout.rooms[door.rooms[0]].storey == storey:
+            doorway = shapely.LineString(door.ends).buffer(DOORWAY_DEPTH, cap_style="flat")
+            objects = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
+            where, part = crop(plan, door.ends, DOORWAY_DEPTH)
+            cells = area_mask(part, doorway - shapely.union_all([each for each in objects if each.intersects(doorway)]))
+            plan.cells[where][cells] = walls.cells[where][cells]
 
 
 def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array, Array]:

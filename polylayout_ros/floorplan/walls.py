@@ -54,7 +54,7 @@ def rasterise_walls(
     also_covers: Sequence[Array] = (),
 ) -> Grid | None:
     """As `plan.rasterise`. The grid `also_covers` some sets of points (N, 2)."""
-    rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == storey}
+    rooms = layout.rooms_on(storey)
     paths = paths_on_storey(layout, storey) if rooms else []
     if not (parts := [*(room.polygon for room in rooms.values()), *paths, *also_covers]):
         return None if previous is None else blank_grid(corners(previous), settings, previous)
@@ -139,7 +139,7 @@ def blank_grid(points: Array, settings: GridSettings, previous: Grid | None) -> 
 def near_seen_walls(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array]:
     """The cells that the room's measured walls can occupy, as opposed to its guessed ones."""
     where, part = _surroundings(room, extent, settings)
-    walls = room.walls[[wall.is_seen for wall in room.quality]] if room.quality else room.walls
+    walls = room.walls[[wall.is_known for wall in room.quality]] if room.quality else room.walls
     return where, grown(line_mask(part, walls), settings.wall_thickness + 2 * part.resolution, part.resolution)
 
 

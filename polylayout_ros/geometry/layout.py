@@ -17,11 +17,16 @@ class WallQuality:
     sigma: float  # Standard deviation of the wall's position.
     seen: float  # The share of its length that was seen, 0 to 1.
     contradicted: bool = False  # The robot has stood where the wall is drawn.
+    given: bool = False  # The user has put it there.
 
     @property
     def is_seen(self) -> bool:
-        """Whether to draw the wall as a measurement rather than as a guess."""
         return self.seen >= 0.5
+
+    @property
+    def is_known(self) -> bool:
+        """Whether to draw the wall as a fact rather than as a guess."""
+        return self.is_seen or self.given
 
 
 def outward_normals(walls: Array) -> Array:
@@ -64,6 +69,7 @@ class Door:
     height: float = 2.0  # Above the floor.
     crossed: bool = False  # The robot has driven through.
     id: str | None = None  # Lasts for as long as the door does. None in a true layout.
+    given: bool = False  # The user has added it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +148,10 @@ class Layout:
     # By storey: tiles of what the floor scans saw, if there were any. Not in layout.json.
     seen_cells: dict[int, tuple[Grid, ...]] | None = None
     partitions: tuple[Partition, ...] = ()
+    keepouts: tuple[Obstacle, ...] = ()  # Areas that the user has forbidden.
+
+    def rooms_on(self, storey: int) -> dict[str, Room]:
+        return {room_id: room for room_id, room in self.rooms.items() if room.storey == storey}
 
     @property
     def storeys(self) -> list[int]:
@@ -175,4 +185,5 @@ class Layout:
             tuple(grown(obstacle, "polygon") for obstacle in self.obstacles),
             self.seen_cells and {k: tuple(tile.scaled(factor) for tile in own) for k, own in self.seen_cells.items()},
             tuple(grown(partition, "ends") for partition in self.partitions),
+            tuple(grown(keepout, "polygon") for keepout in self.keepouts),
         )

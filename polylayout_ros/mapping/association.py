@@ -35,7 +35,7 @@ def replace_rooms(state: MapState, old: dict[str, MappedRoom], new: list[MappedR
 
 
 def retire_keyframes(state: MapState, numbers: list[int], settings: KeyframeSettings) -> None:
-    """Cap the keyframes that mostly see each room, and those that see none."""
+    """Cap the keyframes that mostly see each room, and those that see none. Outdated ones go first."""
     home: dict[int, tuple[int, str | None]] = dict.fromkeys(numbers, (0, None))
     for room_id, room in state.rooms.items():
         for number in room.columns.keys() & home.keys():
@@ -45,7 +45,10 @@ def retire_keyframes(state: MapState, numbers: list[int], settings: KeyframeSett
         area = 0.0 if owner is None else state.rooms[owner].solved.prism.shape.area
         excess = len(own) - round(settings.per_room * max(1.0, area / ROOM_AREA))
         if excess > 0:
-            state.retire({own[k] for k in most_redundant(viewpoint(state.history.poses[own], settings), excess)})
+            outdated = [number for number in own if number in state.outdated][:excess]
+            own, excess = [number for number in own if number not in outdated], excess - len(outdated)
+            redundant = most_redundant(viewpoint(state.history.poses[own], settings), excess)
+            state.retire({*outdated, *(own[k] for k in redundant)})
 
 
 def with_lasting_ids(state: MapState, doors: Sequence[Door]) -> tuple[Door, ...]:

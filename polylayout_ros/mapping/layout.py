@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
+from polylayout_ros.corrections.overlay import corrected
 from polylayout_ros.floorplan.fusion import FloorFuser
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
@@ -52,7 +53,8 @@ class LayoutBuilder:
             obstacles=tuple(obstacles),
             seen_cells=seen_cells,
         )
-        return layout if state.scale == 1 else layout.scaled(state.scale)
+        layout = layout if state.scale == 1 else layout.scaled(state.scale)
+        return corrected(layout, state.corrections, settings.clearance)
 
     def _has_seen_ceiling(self, state: MapState, room: MappedRoom) -> bool:
         return self._cache(_is_ceiling_seen, room, *(state.keyframes[number].evidence.scan for number in room.columns))

@@ -5,17 +5,23 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import shapely
+from numpy.typing import ArrayLike
 
+from polylayout_ros.cache import Result
+from polylayout_ros.corrections.correction import Correction
+from polylayout_ros.corrections.requests import Request
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame, Region
 from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.mapping import edits
 from polylayout_ros.mapping.calibration.calibrator import note_setup
+from polylayout_ros.mapping.changes.watch import ChangeWatch
 from polylayout_ros.mapping.checks.monitor import Monitor
 from polylayout_ros.mapping.layout import LayoutBuilder
 from polylayout_ros.mapping.map_file import MapFile
@@ -95,6 +101,7 @@ class Mapper:
             raise InputError(ADVICE[self.mode])
         if self.mode is Mode.MAPPING:
             self._close_loops()
+            self._loops.thin(self.state)
             self._check(self._monitor.calibrate)
             if self.regions != self._solved_regions:
                 self._solved_regions = self.regions
@@ -124,6 +131,8 @@ class Mapper:
             self._check(self._monitor.review)
             if results and self.mode is not Mode.MAPPING:
                 self._relocalise()
+            if results:
+                self._note_rows(self._changes.review(self.state))
 
     def set_regions(self, regions: Sequence[Region]) -> None:
         """Outlines of rooms, which win over the mapper's own."""
@@ -134,27 +143,31 @@ class Mapper:
         self.perceive()
         self._close_loops()
         if moved := self._loops.follow_path(self._growing, stamps, world_from_base):
-            self._note_rows(moved)
+            self._note_moved(moved)
             self._monitor.forget_views()
         self._tell_intake()
 
-    def rename(self, room_id: str, name: str) -> None:
+    def edit(self, change: Callable[[MapState, Layout], Result]) -> Result:
+        """Run one of `edits` on the map and its layout."""
         with self._draft() as state:
-            state.rooms[room_id] = replace(state.rooms[room_id], name=name)
+            return change(state, self.layout)
+
+    def rename(self, room_id: str, name: str) -> None:
+        self.edit(partial(edits.rename, room_id=room_id, name=name))
 
     def freeze(self, room_id: str, frozen: bool) -> None:
-        """A frozen room stays as it is, whatever is seen later."""
-        with self._draft() as state:
-            room = state.rooms[room_id] = replace(state.rooms[room_id], frozen=frozen)
-            state.unsolved.update(() if frozen else room.columns)
+        self.edit(partial(edits.freeze, room_id=room_id, frozen=frozen))
 
     def delete(self, room_id: str) -> None:
-        """Forget a room and the keyframes that saw it. Driving through it again maps it afresh."""
-        with self._draft() as state:
-            room, history = state.rooms.pop(room_id), state.history
-            inside = shapely.contains_xy(room.solved.prism.shape, *history.poses[:, :2, 3].T)
-            retired = set(np.flatnonzero(inside & (history.storeys == room.storey)).tolist()) - state.keyframes.keys()
-            state.forget({*room.columns, *retired})
+        self.edit(partial(edits.delete, room_id=room_id))
+
+    def correct(self, request: Request, points: ArrayLike = (), ids: Sequence[str] = ()) -> Correction:
+        """Make one of `corrections.requests`, with points (N, 2) on the current storey."""
+        correction = request(self.layout, self.state.history.storey, np.reshape(points, (-1, 2)).astype(float), ids)
+        return self.edit(lambda state, _: edits.correct(state, [correction]))[0]
+
+    def undo(self, correction_id: int = 0) -> list[Correction]:
+        return self.edit(lambda state, _: edits.undo(state, correction_id))
 
     def set_storey(self, storey: int | None = None) -> None:
         """For a lift, which no pose shows. By default a new storey. A known one is extended once it is seen to fit."""
@@ -224,25 +237,27 @@ class Mapper:
     def _enter(self, mode: Mode) -> None:
         self.mode, self._relocaliser, self._loops = mode, Relocaliser(self.state), LoopCloser()
         self._has_mapped |= mode is Mode.MAPPING
+        self._changes = ChangeWatch()
         self._monitor, self._edits, self._sensors_seen = Monitor(self.settings, self._growing), 0, set[str]()
 
     def _record(self, event: Event, result: KeyframeEvidence | InputError | None) -> None:
         if self.mode is Mode.LOST and event.new_from_old is not None:
             self._enter(Mode.RELOCALISING)  # The localiser has given up the frame that did not fit.
         state = self._growing
-        rows, storey, jumped = len(state.history.trajectory.rows), state.history.storey, event.new_from_old is not None
+        rows, storey, jumped = state.history.trajectory.count, state.history.storey, event.new_from_old is not None
         try:
             if event.new_from_old is not None and self._monitor.note_jump(event.new_from_old, state):
-                self._note_rows(self._loops.note_jump(state, event.new_from_old))
+                self._note_moved(self._loops.note_jump(state, event.new_from_old))
             if event.stamp is not None:
                 state.history.track(event.stamp, event.world_from_base, jumped, self._monitor.trusts_path)
             if state.history.storey != storey:
                 self._monitor.forget_views()
+                self._changes = ChangeWatch()
             if event.frame is not None and result is not None:
                 self._add_view(state, event.frame, *Keyframe.of(event.frame, event.motion, result), event.revisits)
         except Unusable as problem:
             self._intake.drop(problem)
-        self._note_rows(len(state.history.trajectory.rows) - rows)
+        self._note_rows(state.history.trajectory.count - rows)
 
     def _add_view(
         self, state: MapState, frame: Frame, keyframe: Keyframe, floor_scan: FloorScan, revisits: int | None
@@ -259,6 +274,8 @@ class Mapper:
             self._note_setup(frame)
             if not self._monitor.offer(view, state):
                 return
+            if self.mode is Mode.MAPPING:
+                self._changes.offer(view, next(reversed(state.floor_scans)), state)
         self._is_stale = True
         if floor_z is None:
             floor_z = self.state.rooms_floor(history.storey)
@@ -279,7 +296,7 @@ class Mapper:
         step(self._growing)
         self._note_rows(monitor.edits > self._edits or not np.array_equal(mounts, self._growing.mounts))
         if monitor.edits > self._edits:
-            self._edits = monitor.edits
+            self._edits, self._changes = monitor.edits, ChangeWatch()
             self.layout = self._builder.build(self.state)  # Now, or a solve that fails would leave the wrong one.
             self._tell_intake()
         agreement = monitor.recent_agreement.share, monitor.agreement.share
@@ -294,17 +311,23 @@ class Mapper:
         self._close_loops()
         fits = self._relocaliser.fits(self.state)
         if fits:
+            first = len(self.state.history.poses)
             self.state.extend(self._relocaliser.drive)
             self.unsaved = True
             self._enter(Mode.MAPPING)
+            self._changes.offer_keyframes(self.state, first)
         else:
             self.mode = Mode.RELOCALISING if fits is None else Mode.LOST
         self._tell_intake()
 
     def _close_loops(self) -> None:
         if self._monitor.trusts_path and (moved := self._loops.close(self._growing, self.settings.floor_z)):
-            self._note_rows(moved)
+            self._note_moved(moved)
             self._tell_intake()
+
+    def _note_moved(self, rows: int) -> None:
+        self._note_rows(rows)
+        self._changes = ChangeWatch()  # Its views are where they were.
 
     def _note_rows(self, count: int) -> None:
         """So many rows of the trajectory were added or moved."""

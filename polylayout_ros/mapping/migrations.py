@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polylayout_ros.mapping.older_floor_scans import format_2_scan
-from polylayout_ros.mapping.schema import H, T
+from polylayout_ros.mapping.schema import H, SavedFloorScan, T
 from polylayout_ros.perception.evidence import AT_OBJECT, Evidence, Scan
 from polylayout_ros.solver.mounts import USUAL_ERROR
 
@@ -83,10 +83,26 @@ def _from_format_4(document: Document) -> Document:
     return document | {"mounts": mounts, "mount_sigmas": np.tile(USUAL_ERROR, (len(mounts), 1)), "setups": {}}
 
 
+def _from_format_5(document: Document) -> Document:
+    outdated = []
+    for number, keyframe in document["keyframes"].items():
+        scan = document["floor_scans"].get(number)
+        if scan and scan["row"] == document["pose_rows"][int(number)]:
+            keyframe["floor_scan"] = {name: scan[name] for name in SavedFloorScan.model_fields}
+        else:  # A later view has taken its floor scan's place.
+            keyframe["floor_scan"] = None
+            outdated.append(int(number))
+    for scan in document["floor_scans"].values():
+        scan["earlier_rows"] = ()
+    trajectory = np.column_stack([document["trajectory"], np.arange(len(document["trajectory"]))])
+    return document | {"trajectory": trajectory, "outdated": outdated, "corrections": [], "corrections_made": 0}
+
+
 # By format: the step that turns its document into one of the next format.
 MIGRATIONS: dict[int, Callable[[Document], Document]] = {
     1: _from_format_1,
     2: _from_format_2,
     3: _from_format_3,
     4: _from_format_4,
+    5: _from_format_5,
 }

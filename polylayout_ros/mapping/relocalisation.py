@@ -1,6 +1,7 @@
 """Is the robot localised in the frame of a saved map? It is if it sees what was saved from the same spots.
 
-Scans are compared with scans rather than with rooms, since the network repeats its errors from one viewpoint.
+Scans are compared with scans rather than with rooms, since the network repeats its errors from one viewpoint. A wrong
+frame displaces two opposite walls or all four, so a room in which only one is out of place has changed.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,9 @@ SAME_SPOT = 1.5  # Metres between two cameras.
 SAME_WALL, MOST_SIGMA = 0.1, 0.2  # Metres between two ends: the first, and the deviation up to the second.
 SAME_FACING = np.cos(np.radians(20))
 FIT_SHARE, MISFIT_SHARE = 0.5, 0.3  # Of the columns that could be compared, those that agree.
+CHANGED_SHARE = 0.7  # The same for a fit, once the walls that face one way are left out.
+FACINGS = 12  # Votes are kept by the direction that their wall faces.
+NO_VOTE = np.zeros((FACINGS, 2, 2, 2))
 MARGIN = 0.5  # Whole images' worth of columns by which a share must be passed.
 
 
@@ -43,44 +47,58 @@ class Relocaliser:
         while drive.unsolved:  # Those that are new, or that a loop closure has moved.
             number = drive.unsolved.pop()
             self._votes[number] = self._vote(saved, number)
-        return _verdict(self._votes[number] for number in drive.keyframes)
+        return verdict(self._votes[number] for number in drive.keyframes)
 
     def _vote(self, saved: MapState, number: int) -> Array:
         storey = self.drive.storey_of(number)
-        near = _keyframes_near(saved, self.drive.history.poses[number], storey)
+        near = keyframes_near(saved, self.drive.history.poses[number], storey)
         if not near or not (rooms := saved.rooms_on(storey)):
-            return np.zeros((2, 2, 2))
+            return NO_VOTE
         heights = median_heights([room.solved.prism for room in rooms.values()])
-        missing = list(near - self._saved_scans.keys())
+        missing = [n for n in near if n not in self._saved_scans]
         self._saved_scans |= zip(missing, (view.scan(*heights) for view in saved.top_views(missing)), strict=True)
         return _compare(self.drive.top_views([number])[0].scan(*heights), [self._saved_scans[n] for n in near])
 
 
-def fit_to_map(views: Sequence[TopView], state: MapState, heights: tuple[float, float]) -> bool | None:
-    """As Relocaliser.fits, for a few views on the current storey, with the heights of its floor and ceiling."""
-    near = [_keyframes_near(state, view.plan_from_camera, state.history.storey) for view in views]
+def votes_on_map(
+    views: Sequence[TopView], state: MapState, heights: tuple[float, float], before: float = np.inf
+) -> Array:
+    """Each view's vote, for `verdict`, by the keyframes of the current storey from `before` a row of the trajectory.
+
+    `heights` are those of the floor and ceiling.
+    """
+    near = [keyframes_near(state, view.plan_from_camera, state.history.storey) for view in views]
+    near = [[number for number in own if state.history.rows[number] < before] for own in near]
     numbers = list(set().union(*near))
     scans = dict(zip(numbers, (view.scan(*heights) for view in state.top_views(numbers)), strict=True))
-    return _verdict(
-        _compare(view.scan(*heights), [scans[n] for n in own]) for view, own in zip(views, near, strict=True)
+    return np.array(
+        [_compare(view.scan(*heights), [scans[n] for n in own]) for view, own in zip(views, near, strict=True)]
     )
 
 
-def _keyframes_near(state: MapState, plan_from_camera: Array, storey: int) -> set[int]:
+def keyframes_near(state: MapState, plan_from_camera: Array, storey: int) -> list[int]:
     distance = np.linalg.norm(state.history.poses[:, :2, 3] - plan_from_camera[:2, 3], axis=1)
-    return state.keyframes.keys() & np.flatnonzero((distance < SAME_SPOT) & (state.history.storeys == storey)).tolist()
+    near = np.flatnonzero((distance < SAME_SPOT) & (state.history.storeys == storey)).tolist()
+    return [number for number in near if number in state.keyframes]
 
 
-def _verdict(votes: Iterable[Array]) -> bool | None:
-    compared, agreed = sum(votes, np.zeros((2, 2, 2)))
-    # The least eigenvalue is that of the direction in which the fit is worst, or least seen.
-    if np.linalg.eigvalsh(agreed - FIT_SHARE * compared)[0] > MARGIN:
+def verdict(votes: Iterable[Array]) -> bool | None:
+    """Whether the views that gave these votes fit the map; None if they do not show that either way."""
+    by_facing = sum(votes, NO_VOTE)
+    whole = by_facing.sum(0, keepdims=True)
+    without_one_wall = whole - sum(np.roll(by_facing, shift, axis=0) for shift in range(FACINGS // 4))
+
+    def lead(votes: Array, share: float) -> float:
+        # The least eigenvalue is that of the direction in which the fit is worst, or least seen.
+        return float(np.linalg.eigvalsh(votes[:, 1] - share * votes[:, 0])[:, 0].max())
+
+    if max(lead(whole, FIT_SHARE), lead(without_one_wall, CHANGED_SHARE)) > MARGIN:
         return True
-    return False if np.linalg.eigvalsh(agreed - MISFIT_SHARE * compared)[0] < -MARGIN else None
+    return False if lead(np.concatenate([whole, without_one_wall]), MISFIT_SHARE) < -MARGIN else None
 
 
 def _compare(scan: PlanarScan, others: list[PlanarScan]) -> Array:
-    """(2, 2, 2): the columns whose direction another scan has in view, and those of them that end on its wall.
+    """(FACINGS, 2, 2, 2): the columns whose direction another scan has in view, and those that end on its wall.
 
     A wall fixes the frame only along its normal n, so each column counts as the matrix n nT.
     """
@@ -93,7 +111,8 @@ def _compare(scan: PlanarScan, others: list[PlanarScan]) -> Array:
         compared |= shown
         agreed |= shown & faces_alike & (gap < SAME_WALL + np.minimum(scan.sigma, MOST_SIGMA))
     weight = scan.ends_in_wall * np.sqrt(scan.weight) / len(scan.weight)
-    return np.array([scan.normal.T * weight * columns @ scan.normal for columns in (compared, agreed)])
+    facing = np.floor(np.angle(scan.normal @ [1, 1j]) / (2 * np.pi) * FACINGS) % FACINGS == np.arange(FACINGS)[:, None]
+    return np.einsum("fc,kc,ci,cj->fkij", facing, weight * [compared, agreed], scan.normal, scan.normal)
 
 
 def _unit(vectors: Array) -> Array:

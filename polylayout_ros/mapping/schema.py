@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from polylayout_ros.geometry.arrays import Array
 
-FORMAT = 5
+FORMAT = 6
 C, F, H, T = 64, 128, 5, 21
 
 
@@ -34,6 +34,17 @@ class Entry(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
 
+class SavedFloorScan(Entry):
+    level_from_camera: Annotated[Array, shaped(3, 3)]
+    azimuth: Annotated[Array, shaped(F)]
+    first: Annotated[Array, shaped(F)]
+    lowest: Annotated[Array, shaped(F)]
+    end: Annotated[Array, shaped(H, F)]
+    behind: Annotated[Array, shaped(H, F)]
+    sigma: Annotated[Array, shaped(H, F)]
+    ending: Annotated[Array, shaped(H, F)]
+
+
 class SavedKeyframe(Entry):
     intrinsics: Annotated[Array, shaped(4)]
     rays: Annotated[Array, shaped(5, C, 3)]
@@ -48,6 +59,7 @@ class SavedKeyframe(Entry):
     sensor: str | None
     floor_z: float | None
     motion: Annotated[Array, shaped(T, 6)]
+    floor_scan: SavedFloorScan | None
 
 
 class SavedWallEvidence(Entry):
@@ -65,19 +77,12 @@ class SavedWallEvidence(Entry):
     measured: Vector
 
 
-class SavedFloorScan(Entry):
-    level_from_camera: Annotated[Array, shaped(3, 3)]
-    azimuth: Annotated[Array, shaped(F)]
-    first: Annotated[Array, shaped(F)]
-    lowest: Annotated[Array, shaped(F)]
-    end: Annotated[Array, shaped(H, F)]
-    behind: Annotated[Array, shaped(H, F)]
-    sigma: Annotated[Array, shaped(H, F)]
-    ending: Annotated[Array, shaped(H, F)]
+class SavedPlacedScan(SavedFloorScan):
     plan_from_camera: Annotated[Array, shaped(4, 4)]
     mount: int
     floor_z: float | None
     row: int
+    earlier_rows: tuple[int, ...]
     stamp: float | None
     motion: Annotated[Array, shaped(T, 6)]
 
@@ -105,12 +110,25 @@ class SavedDoor(Entry):
     middle: Annotated[Array, shaped(2)]
 
 
+class SavedCorrection(Entry):
+    kind: str  # The name of one of corrections.correction.Kind.
+    storey: int
+    points: Annotated[Array, shaped(None, 2)]  # Lengths are `scale` times the plan's.
+    area: shapely.Geometry
+    room: str | None
+    name: str | None
+    heights: tuple[float, float]
+    is_open: bool
+    id: int
+
+
 class SavedMap(Entry):
-    trajectory: Annotated[Array, shaped(None, 7)]  # Stamp, x, y, z, yaw, storey or -1, and if joined to the last row.
+    # Stamp, x, y, z, yaw, storey or a negative mark, whether it is joined to the last row, and its number.
+    trajectory: Annotated[Array, shaped(None, 8)]
     storey: int
     storey_heights: list[float]
     poses: Annotated[Array, shaped(None, 4, 4)]  # (K, 4, 4) plan_from_camera.
-    pose_rows: Vector  # (K,) into the trajectory, or -1.
+    pose_rows: Vector  # (K,) numbers of rows of the trajectory, or -1.
     pose_storeys: Vector  # (K,), or -1.
     keyframes: dict[int, SavedKeyframe]  # By their index in `poses`.
     unsolved: list[int]
@@ -122,15 +140,18 @@ class SavedMap(Entry):
     setups: dict[str, Annotated[Array, shaped(14)]]  # By sensor: base_from_camera (3, 4), focal length, known delay.
     world_from_plan: Annotated[Array, shaped(4, 4)]
     scale: float = Field(gt=0)
-    floor_scans: dict[int, SavedFloorScan]  # By their index in `poses`, oldest first.
+    floor_scans: dict[int, SavedPlacedScan]  # By their index in `poses`, oldest first.
     doors: list[SavedDoor]  # In the order of their ids.
+    outdated: list[int]
+    corrections: list[SavedCorrection]
+    corrections_made: int
 
     @model_validator(mode="after")
     def _references_hold(self) -> "SavedMap":
         named = {*self.unsolved, *(number for room in self.rooms.values() for number in room.columns)}
         if not (
             named <= self.keyframes.keys() <= set(range(len(self.poses)))
-            and self.floor_scans.keys() <= set(range(len(self.poses)))
+            and {*self.floor_scans, *self.outdated} <= set(range(len(self.poses)))
             and len(self.poses) == len(self.pose_rows) == len(self.pose_storeys)
             and {keyframe.sensor for keyframe in self.keyframes.values()} <= set(self.sensors)
             and len(self.sensors) == len(self.mounts) == len(self.mount_sigmas)

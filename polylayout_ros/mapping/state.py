@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polylayout_ros.corrections.correction import Correction
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.calibration.capture import Capture
@@ -53,6 +54,9 @@ class MapState:
     # The latest from near each pose of the history, by that pose's number, oldest first. They outlive the keyframes.
     floor_scans: dict[int, PlacedScan] = field(default_factory=dict)
     doors: tuple[KnownDoor, ...] = ()  # Every door that there has been. Its id is its place here, counted from 1.
+    outdated: set[int] = field(default_factory=set)  # Poses that have seen a change: their next view is a keyframe.
+    corrections: tuple[Correction, ...] = ()  # In the layout's lengths, which are `scale` times the plan's.
+    corrections_made: int = 0
     # Sensors whose yaw and height parallax has fixed or corrected. Not saved, as the next estimate shows it again.
     with_parallax: frozenset[str] = frozenset()
 
@@ -64,6 +68,7 @@ class MapState:
             keyframes=dict(self.keyframes),
             rooms=dict(self.rooms),
             unsolved=set(self.unsolved),
+            outdated=set(self.outdated),
             sensors=list(self.sensors),
             setups=dict(self.setups),
             floor_scans=dict(self.floor_scans),
@@ -84,13 +89,14 @@ class MapState:
 
     def extend(self, later: "MapState") -> None:
         first = len(self.history.poses)
-        self.history.extend(later.history)
+        first_row = self.history.extend(later.history)
         for number, keyframe in later.keyframes.items():
             self.add(first + number, keyframe)
-        first_row = len(self.history.trajectory.rows) - len(later.history.trajectory.rows)
         for number, scan in later.floor_scans.items():
             row = NO_ROW if scan.row == NO_ROW else first_row + scan.row
-            self.floor_scans[first + number] = replace(scan, row=row, mount=self.mount_of(later.sensors[scan.mount]))
+            mount = self.mount_of(later.sensors[scan.mount])
+            earlier_rows = tuple(first_row + each for each in scan.earlier_rows)
+            self.floor_scans[first + number] = replace(scan, row=row, mount=mount, earlier_rows=earlier_rows)
 
     def add(self, number: int, keyframe: Keyframe) -> None:
         self.mount_of(keyframe.sensor)
@@ -134,8 +140,12 @@ class MapState:
     def forget(self, numbers: set[int]) -> None:
         """Drop keyframes, so that their views are taken afresh."""
         self.retire(numbers)
+        self.outdated -= numbers
         self.floor_scans = {number: scan for number, scan in self.floor_scans.items() if number not in numbers}
         self.history.storeys[list(numbers)] = RELEASED
+
+    def thin_trajectory(self) -> None:
+        self.history.trajectory.thin([*self.history.rows, *(scan.row for scan in self.floor_scans.values())])
 
     def storey_of(self, number: int) -> int:
         return int(self.history.storeys[number])
@@ -146,6 +156,13 @@ class MapState:
     def capture(self, number: int) -> Capture:
         keyframe = self.keyframes[number]
         return Capture(keyframe.evidence, self.history.poses[number] @ keyframe.camera_from_upright, keyframe.motion)
+
+    def keyframe_scan(self, number: int) -> PlacedScan:
+        """The floor scan that a keyframe was taken with."""
+        keyframe, row = self.keyframes[number], int(self.history.rows[number])
+        assert keyframe.floor_scan is not None
+        pose, mount = self.capture(number).plan_from_camera, self.sensors.index(keyframe.sensor)
+        return PlacedScan(keyframe.floor_scan, pose, mount, keyframe.floor_z, row, None, keyframe.motion)
 
     def observation(self, number: int) -> Observation:
         index = self.sensors.index(self.keyframes[number].sensor)

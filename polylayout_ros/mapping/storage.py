@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from polylayout_ros.corrections.correction import Correction, Kind
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
@@ -20,10 +21,12 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.mapping.migrations import MIGRATIONS
 from polylayout_ros.mapping.schema import (
     FORMAT,
+    SavedCorrection,
     SavedDoor,
     SavedFloorScan,
     SavedKeyframe,
     SavedMap,
+    SavedPlacedScan,
     SavedRoom,
     SavedWallEvidence,
 )
@@ -104,8 +107,11 @@ def _saved_map(state: MapState) -> SavedMap:
         setups=state.setups,
         world_from_plan=state.world_from_plan,
         scale=state.scale,
-        floor_scans={number: _saved_floor_scan(scan) for number, scan in state.floor_scans.items()},
+        floor_scans={number: _saved_placed_scan(scan) for number, scan in state.floor_scans.items()},
         doors=[SavedDoor(**door._asdict()) for door in state.doors],
+        outdated=sorted(state.outdated),
+        corrections=[SavedCorrection(**vars(each) | {"kind": each.kind.name}) for each in state.corrections],
+        corrections_made=state.corrections_made,
     )
 
 
@@ -129,8 +135,11 @@ def _state(saved: SavedMap) -> MapState:
         saved.setups,
         saved.world_from_plan,
         saved.scale,
-        {number: _floor_scan(scan) for number, scan in saved.floor_scans.items()},
+        {number: _placed_scan(scan) for number, scan in saved.floor_scans.items()},
         tuple(KnownDoor(door.storey, door.rooms, door.middle) for door in saved.doors),
+        set(saved.outdated),
+        tuple(Correction(Kind[each.kind], **each.model_dump(exclude={"kind"})) for each in saved.corrections),
+        saved.corrections_made,
     )
     # Format 1 let in evidence that is not finite, which would fail every solve near it.
     state.forget({number for number, keyframe in state.keyframes.items() if not keyframe.evidence.is_finite})
@@ -153,30 +162,48 @@ def _saved_keyframe(keyframe: Keyframe) -> SavedKeyframe:
         sensor=keyframe.sensor,
         floor_z=keyframe.floor_z,
         motion=keyframe.motion,
+        floor_scan=keyframe.floor_scan and SavedFloorScan(**vars(keyframe.floor_scan)),
     )
 
 
 def _keyframe(saved: SavedKeyframe) -> Keyframe:
     scan = Scan(saved.rays, saved.log_distance, saved.precision, saved.normal)
     evidence = Evidence(saved.intrinsics, scan, saved.segments, saved.seen, saved.maps)
-    return Keyframe(evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z, saved.motion)
+    floor_scan = None if saved.floor_scan is None else _floor_scan(saved.floor_scan)
+    return Keyframe(
+        evidence, saved.camera_from_upright, saved.label, saved.sensor, saved.floor_z, saved.motion, floor_scan
+    )
 
 
-def _saved_floor_scan(placed: PlacedScan) -> SavedFloorScan:
-    return SavedFloorScan(
+def _saved_placed_scan(placed: PlacedScan) -> SavedPlacedScan:
+    return SavedPlacedScan(
         **vars(placed.scan),
         plan_from_camera=placed.plan_from_camera,
         mount=placed.mount,
         floor_z=placed.floor_z,
         row=placed.row,
+        earlier_rows=placed.earlier_rows,
         stamp=placed.stamp,
         motion=placed.motion,
     )
 
 
-def _floor_scan(saved: SavedFloorScan) -> PlacedScan:
-    scan = FloorScan(**{field.name: getattr(saved, field.name) for field in fields(FloorScan)})
-    return PlacedScan(scan, saved.plan_from_camera, saved.mount, saved.floor_z, saved.row, saved.stamp, saved.motion)
+def _floor_scan(saved: SavedFloorScan) -> FloorScan:
+    return FloorScan(**{field.name: getattr(saved, field.name) for field in fields(FloorScan)})
+
+
+def _placed_scan(saved: SavedPlacedScan) -> PlacedScan:
+    scan = _floor_scan(saved)
+    return PlacedScan(
+        scan,
+        saved.plan_from_camera,
+        saved.mount,
+        saved.floor_z,
+        saved.row,
+        saved.stamp,
+        saved.motion,
+        saved.earlier_rows,
+    )
 
 
 def _saved_room(room: MappedRoom) -> SavedRoom:

@@ -1,12 +1,14 @@
 """Putting what the network made of a frame into the map, and taking it back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
+
+MOST_EARLIER = 2  # So that one pose alone, however long the robot is parked there, never clears a sure obstacle.
 
 Replaced = tuple[int, PlacedScan]  # A floor scan whose place a later one took, and its number.
 
@@ -20,14 +22,25 @@ class View:
 
 
 def add_view(state: MapState, view: View, travel: float) -> Replaced | None:
-    """As a new keyframe; or, if it revisits a pose that is within `travel`, only as a floor scan."""
+    """As a new keyframe; or, if it revisits a pose that is within `travel` and not outdated, only as a floor scan."""
     number = view.revisits
     # The pose that was to be revisited may since have been deleted, or left with a drive that joined the map.
     if number is None or not state.history.holds(number, view.plan_from_camera, travel):
         state.add(number := state.history.add_pose(view.plan_from_camera, view.floor_scan.row), view.keyframe)
+    elif number in state.outdated:
+        renew_keyframe(state, number, view)
     replaced = state.floor_scans.get(number)
-    state.set_floor_scan(number, view.floor_scan)
+    earlier_rows = (*replaced.earlier_rows, replaced.row)[-MOST_EARLIER:] if replaced else ()
+    state.set_floor_scan(number, replace(view.floor_scan, earlier_rows=earlier_rows))
     return None if replaced is None else (number, replaced)
+
+
+def renew_keyframe(state: MapState, number: int, view: View) -> None:
+    """The view takes the place of the one that it revisits. It keeps the number, by which rooms keep their ids."""
+    state.history.poses[number], state.history.rows[number] = view.plan_from_camera, view.floor_scan.row
+    state.keyframes.pop(number, None)  # They are in time order.
+    state.add(number, view.keyframe)
+    state.outdated.discard(number)
 
 
 def take_back(state: MapState, sensor: str | None, row: int, replaced: Sequence[Replaced]) -> None:

@@ -84,7 +84,7 @@ def map_recording(
 
 def _map_frames(frames: Iterable[Frame], mapper: Mapper, notes: dict[str, str], on_frame: OnFrame) -> None:
     has_footprint = has_labels = is_robot = False
-    first_row = len(mapper.state.history.trajectory.rows)
+    first_row = mapper.state.history.trajectory.count
     batch = min(mapper.settings.keyframes.queue, 2 * mapper.perceiver.batch_size)
     for count, frame in enumerate(frames, 1):
         has_footprint |= frame.floor_z is not None
@@ -116,7 +116,8 @@ def _account_for_faults(mapper: Mapper, first_row: int, notes: dict[str, str]) -
     if not (left_out := mapper.stats.left_out):
         return
     notes["left out"] = "; ".join(map(str, left_out))
-    share = np.mean(mapper.state.history.trajectory.rows[first_row:, STOREY] == NO_STOREY)
+    trajectory = mapper.state.history.trajectory
+    share = np.sum(trajectory.rows[trajectory.index(first_row) :, STOREY] == NO_STOREY) / (trajectory.count - first_row)
     if not mapper.layout.rooms or share > MOST_LEFT_OUT:
         raise DisagreementError(
             f"the images disagree with the poses, and too little is left to map: {notes['left out']}"

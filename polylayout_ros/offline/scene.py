@@ -71,6 +71,7 @@ def map_source(
 
 def _open(state: MapState, path: Path, settings: Settings) -> Run:
     """A node that was stopped during a solve has saved keyframes that are in no room yet."""
+    state.thin_trajectory()
     update_unsolved(state, (), settings, Context(device=choose_device(settings.device)))
     if not state.rooms:
         raise NoRoomError(f"{path} holds no room")

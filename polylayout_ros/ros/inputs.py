@@ -14,6 +14,7 @@ from tf2_msgs.msg import TFMessage
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
+from polylayout_ros.ros.clicks import Clicks
 from polylayout_ros.ros.labels import CurrentRoomLabels
 from polylayout_ros.ros.messages import grid_from, trajectory_from
 from polylayout_ros.ros.qos import MatchedSubscription, Option, profile
@@ -50,6 +51,7 @@ class Inputs:
         self._matched = [self._follow(options, depth=1) for options in self._optional_inputs()]
         for camera in self.cameras:
             self._subscribe_to(camera)
+        self.clicks = Clicks(node, stream)
         self.discover()
 
     def discover(self) -> None:
@@ -62,6 +64,7 @@ class Inputs:
         self._poll(wait=silence < self._settings.source.max_tf_wait)
         if silence > QUIET:
             self.flush()
+        self.clicks.tick()
         for name, (message, job) in list(self._unplaced.items()):
             world_from_frame = self.stream.lookup(self.stream.world_frame, self._frame_of(message))
             if world_from_frame is not None:
@@ -101,6 +104,7 @@ class Inputs:
             self._node.destroy_subscription(subscription)
         for matched in self._matched:
             matched.close()
+        self.clicks.close()
 
     def _subscribe_to(self, camera: CameraTopics) -> None:
         on_image, on_info = partial(self._on_image, camera), partial(self._on_camera_info, camera)

@@ -1,23 +1,24 @@
 """A layout as RViz markers. Seen walls are solid; guessed walls and assumed ceilings have dashed edges."""
 
 import colorsys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from polylayout_ros.export.mesh import floor_triangles, partition_triangles, wall_triangles
 from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.layout import Layout, Obstacle
 from polylayout_ros.ros.messages import planar_pose, point
 
 Colour = tuple[float, float, float, float]
 GUESSED, GUESSED_EDGE, CONTRADICTED = (0.7, 0.7, 0.7, 0.12), (0.9, 0.9, 0.9, 1.0), (1.0, 0.1, 0.1, 1.0)
 OPEN_DOOR, CLOSED_DOOR, WINDOW = (0.1, 0.85, 0.3, 1.0), (0.7, 0.4, 0.1, 1.0), (0.3, 0.75, 1.0, 1.0)
 TEXT, NEXT_VIEW = (1.0, 1.0, 1.0, 1.0), (1.0, 0.6, 0.0, 1.0)
-OBSTACLE = (0.9, 0.35, 0.6, 1.0)
+OBSTACLE, KEEPOUT, CLICK = (0.9, 0.35, 0.6, 1.0), (1.0, 0.85, 0.0, 1.0), (1.0, 0.6, 0.0, 1.0)
 LINE_WIDTH, DASH, TEXT_HEIGHT = 0.04, 0.15, 0.4  # Metres.
 LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the floor plan.
 
@@ -25,7 +26,8 @@ LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the fl
 def marker_array(layout: Layout, header: Header) -> MarkerArray:
     """One whole snapshot: it first deletes everything, so a late or lossy reader is never left with old markers."""
     markers = [marker for room_id in layout.rooms for marker in _room_markers(layout, room_id)]
-    markers += [*_opening_markers(layout), _obstacle_marker(layout)]
+    markers += [*_opening_markers(layout), _outlines("obstacles", OBSTACLE, layout, layout.obstacles)]
+    markers.append(_outlines("keepouts", KEEPOUT, layout, layout.keepouts))
     if view := layout.next_view:
         arrow = _marker("next view", Marker.ARROW, NEXT_VIEW, (0.6, 0.1, 0.1))
         arrow.pose = planar_pose(view.x, view.y, layout.rooms[view.room].floor_z + 0.1, view.yaw)
@@ -38,12 +40,21 @@ def marker_array(layout: Layout, header: Header) -> MarkerArray:
     return MarkerArray(markers=markers)
 
 
+def clicks_array(places: Sequence[tuple[Header, Point]]) -> MarkerArray:
+    markers = [Marker(action=Marker.DELETEALL)]
+    for header, place in places:
+        marker = _marker("clicks", Marker.SPHERE, CLICK, (0.15, 0.15, 0.15))
+        marker.header, marker.id, marker.pose = header, len(markers), planar_pose(place.x, place.y, place.z)
+        markers.append(marker)
+    return MarkerArray(markers=markers)
+
+
 def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
     room = layout.rooms[room_id]
     # From the id, so that a room keeps its colour; the golden ratio sets consecutive ids far apart.
     rgb = colorsys.hsv_to_rgb(sum(room_id.encode()) * 0.618034 % 1, 0.5, 0.95)
     walls = room.walls
-    seen = np.array([wall.is_seen for wall in room.quality] or [True] * len(walls))
+    seen = np.array([wall.is_known for wall in room.quality] or [True] * len(walls))
     contradicted = np.array([wall.contradicted for wall in room.quality] or [False] * len(walls))
     triangles = wall_triangles(layout, room_id)
     bases, tops = (np.insert(walls, 2, z, axis=2) for z in (room.floor_z, room.ceiling_z))
@@ -74,10 +85,10 @@ def _opening_markers(layout: Layout) -> Iterator[Marker]:
     yield _lines("windows", WINDOW, frames)
 
 
-def _obstacle_marker(layout: Layout) -> Marker:
-    floors = {storey: floor_height(layout, storey) for storey in {each.storey for each in layout.obstacles}}
-    rings = [np.insert(each.polygon, 2, floors[each.storey], axis=1) + 2 * LIFT for each in layout.obstacles]
-    return _lines("obstacles", OBSTACLE, [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings])
+def _outlines(namespace: str, colour: Colour, layout: Layout, areas: Sequence[Obstacle]) -> Marker:
+    floors = {storey: floor_height(layout, storey) for storey in {each.storey for each in areas}}
+    rings = [np.insert(each.polygon, 2, floors[each.storey], axis=1) + 2 * LIFT for each in areas]
+    return _lines(namespace, colour, [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings])
 
 
 def _frame(ends: Array, bottom: float, height: float) -> Array:

@@ -54,7 +54,8 @@ def image_message(rgb: Array, header: Header) -> Image:
 
 
 def layout_message(layout: Layout, header: Header, storey: int) -> msg.Layout:
-    view, floors = layout.next_view, {k: floor_height(layout, k) for k in {each.storey for each in layout.obstacles}}
+    view, storeys = layout.next_view, {each.storey for each in layout.obstacles + layout.keepouts}
+    floors = {each: floor_height(layout, each) for each in storeys}
     return msg.Layout(
         header=header,
         storey=int(storey),
@@ -63,6 +64,7 @@ def layout_message(layout: Layout, header: Header, storey: int) -> msg.Layout:
         windows=[_window(window, layout.rooms[window.room].floor_z) for window in layout.windows],
         partitions=[_partition(each, layout.rooms[each.room].floor_z) for each in layout.partitions],
         obstacles=[_obstacle(each, floors[each.storey]) for each in layout.obstacles],
+        keepouts=[_obstacle(each, floors[each.storey]) for each in layout.keepouts],
         next_view=[planar_pose(view.x, view.y, layout.rooms[view.room].floor_z, view.yaw)] if view else [],
     )
 
@@ -114,6 +116,7 @@ def _wall(ends: Array, quality: WallQuality, floor_z: float) -> msg.Wall:
         sigma=float(quality.sigma),
         seen=float(quality.seen),
         contradicted=bool(quality.contradicted),
+        given=bool(quality.given),
     )
 
 
@@ -125,6 +128,7 @@ def _door(door: Door, floor_z: float) -> msg.Door:
         height=float(door.height),
         open=bool(door.open),
         crossed=bool(door.crossed),
+        given=bool(door.given),
     )
 
 

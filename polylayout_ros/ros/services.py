@@ -10,8 +10,12 @@ from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import SetBool, Trigger
 
+from polylayout_ros.cache import Result
+from polylayout_ros.corrections import requests
 from polylayout_ros.errors import InputError
+from polylayout_ros.export.layout_json import layout_file
 from polylayout_ros.floorplan.navigation import find_room, goal_in_room
+from polylayout_ros.mapping import edits
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.status import ADVICE, Mode
 from polylayout_ros.ros.inputs import Inputs
@@ -19,7 +23,7 @@ from polylayout_ros.ros.messages import planar_pose
 from polylayout_ros.ros.outputs import Outputs
 from polylayout_ros.ros.session import Session, cause_of
 from polylayout_ros.ros.settings import AllSettings
-from polylayout_ros.srv import DeleteRoom, FreezeRoom, GetRoomGoal, RenameRoom, SetStorey, UsePath
+from polylayout_ros.srv import Correct, DeleteRoom, FreezeRoom, GetRoomGoal, RenameRoom, SetStorey, Undo, UsePath
 
 # A handler takes the request and the response, and returns the response's message or raises.
 Handler = Callable[[Any, Any], Awaitable[str]]
@@ -40,6 +44,15 @@ class Services:
             "rename_room": (RenameRoom, self._rename_room),
             "freeze_room": (FreezeRoom, self._freeze_room),
             "delete_room": (DeleteRoom, self._delete_room),
+            "split_room": (Correct, partial(self._correct, requests.split_room, 2)),
+            "merge_rooms": (Correct, partial(self._correct, requests.merge_rooms, 2)),
+            "move_wall": (Correct, partial(self._correct, requests.move_wall, 2)),
+            "add_door": (Correct, partial(self._correct, requests.add_door, 2)),
+            "remove_door": (Correct, partial(self._correct, requests.remove_door, 1)),
+            "forbid_area": (Correct, partial(self._correct, requests.forbid_area, None)),
+            "apply_layout": (UsePath, self._apply_layout),
+            "list_corrections": (Trigger, self._list_corrections),
+            "undo": (Undo, self._undo),
             "new_storey": (Trigger, self._new_storey),
             "set_storey": (SetStorey, self._set_storey),
             "pause": (SetBool, self._pause),
@@ -73,17 +86,20 @@ class Services:
 
         return answer
 
-    async def _on_worker(self, job: Callable[..., None], *arguments: Any) -> None:
+    async def _on_worker(self, job: Callable[..., Result], *arguments: Any) -> Result:
         """Run a job after the frames that have already arrived, and raise what it raises."""
         self._inputs.flush()
         done = Future(executor=self._node.executor)
         running = self._session.submit(partial(job, *arguments))
         running.add_done_callback(done.set_result)
         await done
-        running.result()
+        return running.result()
+
+    async def _edit(self, change: Callable[[Mapper], Result]) -> Result:
+        return await self._on_worker(lambda: self._session.edit(change))
 
     async def _edit_room(self, room: str, change: Callable[[Mapper, str], None]) -> None:
-        await self._on_worker(self._session.edit, lambda mapper: change(mapper, find_room(mapper.layout, room)))
+        await self._edit(lambda mapper: change(mapper, find_room(mapper.layout, room)))
 
     async def _get_room_goal(self, request: Any, response: Any) -> str:
         snapshot = self._session.snapshot
@@ -112,12 +128,30 @@ class Services:
         await self._edit_room(request.room, lambda mapper, room_id: mapper.delete(room_id))
         return f"deleted {request.room}"
 
+    async def _correct(self, make: requests.Request, clicks: int | None, request: Any, response: Any) -> str:
+        given = [(point.x, point.y) for point in request.points]
+        points = given if given or request.ids else self._inputs.clicks.take(clicks)
+        correction = await self._edit(lambda mapper: mapper.correct(make, points, list(request.ids)))
+        response.id = correction.id
+        return f"correction {correction}"
+
+    async def _apply_layout(self, request: Any, _: Any) -> str:
+        apply = partial(edits.apply_layout, path=layout_file(_path(request.path)))
+        return "; ".join(await self._edit(lambda mapper: mapper.edit(apply)))
+
+    async def _list_corrections(self, *_: Any) -> str:
+        return "; ".join(map(str, self._session.mapper.state.corrections)) or "no corrections"
+
+    async def _undo(self, request: Any, _: Any) -> str:
+        undone = await self._edit(lambda mapper: mapper.undo(request.id))
+        return "; ".join(f"undid {each}" for each in undone)
+
     async def _new_storey(self, *_: Any) -> str:
-        await self._on_worker(self._session.edit, lambda mapper: mapper.set_storey())
+        await self._edit(lambda mapper: mapper.set_storey())
         return f"mapping storey {self._session.snapshot.storey}"
 
     async def _set_storey(self, request: Any, _: Any) -> str:
-        await self._on_worker(self._session.edit, lambda mapper: mapper.set_storey(request.storey))
+        await self._edit(lambda mapper: mapper.set_storey(request.storey))
         where, mode = f"on storey {self._session.snapshot.storey}", self._session.mapper.mode
         return where if mode is Mode.MAPPING else f"{where}; {ADVICE[mode]}"
 

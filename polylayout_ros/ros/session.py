@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from polylayout_ros.cache import Result
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.drawer import PlanDrawer
 from polylayout_ros.floorplan.files import write_outputs
@@ -120,9 +121,10 @@ class Session:
             self.snapshot = Snapshot(layout, storey, *self._drawer.draw(layout, storey))
             self._publish(self.snapshot)
 
-    def edit(self, change: Callable[[Mapper], None]) -> None:
-        change(self.mapper)
+    def edit(self, change: Callable[[Mapper], Result]) -> Result:
+        result = change(self.mapper)
         self.redraw()
+        return result
 
     def reset(self) -> None:
         self._replaced_map(self.mapper.reset())

@@ -51,9 +51,22 @@ def test_a_revisit_that_is_queued_does_not_stand_in_for_a_keyframe():
 
 def test_laps_do_not_lengthen_the_path():
     lap = line((1, 1.5), (3, 1.5)) + line((3, 1.5), (1, 1.5))
-    mapper = IdealMapper(two_rooms())
+    mapper = IdealMapper(two_rooms()).drive(line((6, 1.5), (1, 1.5)) + spin(1, 1.5))
     early = sum(map(len, mapper.drive(lap * 100).update().paths))
+    size = len(encode_map(mapper.state))
     assert sum(map(len, mapper.drive(lap * 100).update().paths)) <= early + 2
+    assert len(encode_map(mapper.state)) == pytest.approx(size, rel=0.002)
+    assert [door.crossed for door in mapper.layout.doors] == [True]  # That was only on the first lap.
+
+
+def test_a_thinned_trajectory_still_takes_its_keyframes_along():
+    lap = line((1, 1.5), (3, 1.5)) + line((3, 1.5), (1, 1.5))
+    mapper = IdealMapper(two_rooms()).drive(spin(1, 1.5) + lap * 120 + TOUR, None, np.eye(4))
+    mapper.update()
+    trajectory, shift = mapper.state.history.trajectory, base_pose(1, 0.8, 0)
+    assert len(trajectory.rows) < trajectory.count
+    layout = mapper.drive(spin(6, 1.5), shift, shift).update()
+    assert [room.shape.centroid.x for room in layout.rooms.values()] == pytest.approx([3, 7.12], abs=0.05)
 
 
 def test_a_full_queue_drops_and_counts_and_the_view_is_taken_later():

@@ -66,7 +66,10 @@ def _start_afresh(state: MapState, sensor: str) -> None:
         if keyframe.sensor == sensor:
             evidence, pose = state.capture(number).corrected(mount)
             offset = inverse(state.history.poses[number]) @ pose
-            state.keyframes[number] = replace(keyframe, evidence=evidence, camera_from_upright=offset, sensor=None)
+            scan = keyframe.floor_scan and state.keyframe_scan(number).corrected(mount)[0]
+            state.keyframes[number] = replace(
+                keyframe, evidence=evidence, camera_from_upright=offset, sensor=None, floor_scan=scan
+            )
     for number, placed in state.floor_scans.items():
         if placed.mount == index:
             scan, pose = placed.corrected(mount)

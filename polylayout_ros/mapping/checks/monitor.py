@@ -16,7 +16,7 @@ from polylayout_ros.mapping.calibration.calibrator import Calibrator, apply_esti
 from polylayout_ros.mapping.checks.agreement import BREAK, FEWEST_VIEWS, SPAN, Agreement, Comparison
 from polylayout_ros.mapping.checks.faults import FROZEN, SLIPPED, Fault, Turns, height_fault, is_frozen, mount_fault
 from polylayout_ros.mapping.checks.recent import RecentView, heights_of, sights_of, top_views_of
-from polylayout_ros.mapping.relocalisation import fit_to_map
+from polylayout_ros.mapping.relocalisation import verdict, votes_on_map
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.tracking.trajectory import NO_STOREY
@@ -65,7 +65,7 @@ class Monitor:
         self.recent_agreement, self.agreement = Agreement(), Agreement()  # The second is of the whole drive.
         self.edits = 0  # How often views have been taken back, or given back.
         self._settings, self._calibrator = settings, Calibrator()
-        self._first_row = len(state.history.trajectory.rows)
+        self._first_row = state.history.trajectory.count
         self._first_stamp: float | None = None
         self._seconds = 0.0  # From there to the last view.
         self._views: list[RecentView] = []
@@ -206,7 +206,8 @@ class Monitor:
         elif views := [view for view in self.held if view.sensor not in self.faults][-FITTED_VIEWS:]:
             floor_z, ceilings = heights_of(views, state)
             is_past_slip = views[0] not in self._slip.after[:SPAN]
-            if is_past_slip and fit_to_map(top_views_of(views, state), state, (floor_z, float(np.median(ceilings)))):
+            heights = floor_z, float(np.median(ceilings))
+            if is_past_slip and verdict(votes_on_map(top_views_of(views, state), state, heights)):
                 self._pass(ROBOT, Check.WALLS)
 
     def _doubt_at_slip(self, state: MapState) -> float:

@@ -43,6 +43,7 @@ class Keyframe:
     sensor: str | None = None  # None for a photograph, which has no mount.
     floor_z: float | None = None
     motion: Array = field(default_factory=STILL.copy)  # Of the upright camera; see geometry.motion.
+    floor_scan: FloorScan | None = None  # To compare later views with. An older saved map may have lost it.
 
     @classmethod
     def of(cls, frame: Frame, motion: Array, result: KeyframeEvidence | InputError) -> tuple["Keyframe", FloorScan]:
@@ -56,7 +57,10 @@ class Keyframe:
             raise Unusable("network output", advice)
         sensor = None if frame.stamp is None else frame.sensor
         turn = result.camera_from_upright
-        return cls(result.evidence, turn, frame.room, sensor, frame.floor_z, in_frame(motion, turn)), result.floor_scan
+        motion = in_frame(motion, turn)
+        return cls(
+            result.evidence, turn, frame.room, sensor, frame.floor_z, motion, result.floor_scan
+        ), result.floor_scan
 
 
 def viewpoint(plan_from_camera: Array, settings: KeyframeSettings) -> Array:

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from polylayout_ros.corrections.correction import Correction
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.mapping.state import MapState
+from polylayout_ros.mapping.tracking.pose_history import NO_ROW, PoseHistory
 from polylayout_ros.mapping.tracking.trajectory import JOINED, STAMP, YAW, X, Y, wrapped
 from polylayout_ros.rooms.heights import guess_ceilings, guess_floor
 from polylayout_ros.rooms.planar_scan import PlanarScan
@@ -33,7 +35,7 @@ PATH_LEAD_SECONDS = 3.0  # By which a corrected path may come before the jump th
 
 @dataclass(frozen=True, eq=False)
 class Jump:
-    row: int  # The last of the trajectory before it.
+    row: int  # The index of the trajectory's last before it.
     new_from_old: Array  # (4, 4)
 
 
@@ -48,8 +50,9 @@ class LoopCloser:
 
     def note_jump(self, state: MapState, new_from_old: Array) -> int:
         trajectory = state.history.trajectory
-        if (row := trajectory.pin()) < 0:
+        if trajectory.pin() < 0:
             return 0
+        row = len(trajectory.rows) - 1
         is_foretold = abs(trajectory.rows[row, STAMP] - self._foretold_at) <= PATH_LEAD_SECONDS
         last, self._last, self._foretold_at = self._last, None, -np.inf
         if last is not None and _undoes(trajectory.rows, Jump(row, new_from_old), last[0]):
@@ -80,6 +83,14 @@ class LoopCloser:
             self._foretold_at = trajectory.rows[-1, STAMP]
         return int(moved.sum())
 
+    def thin(self, state: MapState) -> None:
+        """Thin the trajectory if it is due, and no jump needs its rows to stay in place."""
+        trajectory = state.history.trajectory
+        may_hop = self._last is not None and _is_soon(trajectory.rows, self._last[0].row, -1)
+        if trajectory.is_due_for_thinning and not (self._jumps or may_hop):
+            self._last = None
+            state.thin_trajectory()
+
     def _undo_hop(self, state: MapState, away: Jump, before: Array, new_from_old: Array) -> int:
         """The localiser was wrong for a while, so only the poses from that while move."""
         self.hops += 1
@@ -105,8 +116,11 @@ def _undoes(rows: Array, jump: Jump, earlier: Jump) -> bool:
     left, size = (
         np.abs(_jumped(here, each) - here) for each in (earlier.new_from_old @ jump.new_from_old, jump.new_from_old)
     )
-    is_soon = abs(rows[jump.row, STAMP] - rows[earlier.row, STAMP]) < LONGEST_HOP_SECONDS
-    return bool(is_soon and np.linalg.norm(left) < HOP_REMAINDER * np.linalg.norm(size))
+    return _is_soon(rows, earlier.row, jump.row) and bool(np.linalg.norm(left) < HOP_REMAINDER * np.linalg.norm(size))
+
+
+def _is_soon(rows: Array, earlier: int, later: int) -> bool:
+    return bool(abs(rows[later, STAMP] - rows[earlier, STAMP]) < LONGEST_HOP_SECONDS)
 
 
 def _onto_path(rows: Array, stamps: Array, world_from_base: Array) -> Array:
@@ -155,7 +169,8 @@ def _explain_jump(state: MapState, jump: Jump, floor_z: float | None) -> Array:
     if not numbers:
         return poses
     # Steady drift passes for an error of the camera's yaw or height, so each hypothesis is also tried without those.
-    by_tf, keyframe_rows, scores = state.mounts.copy(), state.history.rows[numbers], np.zeros(len(hypotheses))
+    by_tf, scores = state.mounts.copy(), np.zeros(len(hypotheses))
+    keyframe_rows = state.history.trajectory.index(state.history.rows[numbers])
     by_tf[:, BY_PARALLAX] = 0
     for mounts in np.unique([rounded(state.mounts), rounded(by_tf)], axis=0):
         scans = _scans(replace(state, mounts=mounts).top_views(numbers), floor_z)
@@ -176,15 +191,31 @@ def _move(state: MapState, poses: Array) -> Array:
     change = np.abs(np.column_stack([poses[:, :2] - old[:, :2], wrapped(poses[:, 2] - old[:, 2])]))
     matters = (change > [NEGLIGIBLE, NEGLIGIBLE, NEGLIGIBLE_RAD]).any(1)
     history.trajectory.move(np.where(matters[:, None], poses, old))
-    for number, row in enumerate(history.rows):
+    pose_rows = history.trajectory.index(history.rows)
+    state.corrections = tuple(
+        each.moved(_new_from_old(old[row], poses[row]))
+        if 0 <= (row := _anchor(each, history, pose_rows)) < len(poses) and matters[row]
+        else each
+        for each in state.corrections
+    )
+    for number, row in enumerate(pose_rows):
         if 0 <= row < len(poses) and matters[row]:
             history.poses[number] = _new_from_old(old[row], poses[row]) @ history.poses[number]
             if number in state.keyframes:
                 state.unsolved.add(number)
-    for number, scan in state.floor_scans.items():
-        if 0 <= scan.row < len(poses) and matters[scan.row]:
-            state.floor_scans[number] = scan.moved(_new_from_old(old[scan.row], poses[scan.row]))
+    scan_rows = history.trajectory.index(np.array([scan.row for scan in state.floor_scans.values()]))
+    for (number, scan), row in zip(state.floor_scans.items(), scan_rows, strict=True):
+        if 0 <= row < len(poses) and matters[row]:
+            state.floor_scans[number] = scan.moved(_new_from_old(old[row], poses[row]))
     return matters
+
+
+def _anchor(correction: Correction, history: PoseHistory, pose_rows: Array) -> int:
+    """The row that a correction moves with: that of the first view from near it, as a later lap may have drifted."""
+    distance = np.linalg.norm(history.poses[:, :2, 3] - correction.place, axis=1)
+    distance[history.storeys != correction.storey] = np.inf
+    near = pose_rows[distance < distance.min(initial=np.inf) + REVISIT / 2]
+    return int(near.min()) if len(near) else NO_ROW
 
 
 def _new_from_old(old: Array, new: Array) -> Array:

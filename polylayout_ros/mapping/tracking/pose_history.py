@@ -58,14 +58,14 @@ class PoseHistory:
                 self.storey_heights.append(self.storey_heights[self.storey])
             self.storey = storey
 
-    def extend(self, later: "PoseHistory") -> None:
-        """Append a history that began with this one's storeys."""
-        self.trajectory.extend(later.trajectory)
-        first_row = len(self.trajectory.rows) - len(later.trajectory.rows)
+    def extend(self, later: "PoseHistory") -> int:
+        """Append a history that began with this one's storeys. Returns how much its rows' numbers have grown."""
+        first_row = self.trajectory.extend(later.trajectory)
         self.storey, self.storey_heights = later.storey, later.storey_heights
         self.poses = np.concatenate([self.poses, later.poses])
         self.rows = np.concatenate([self.rows, np.where(later.rows == NO_ROW, NO_ROW, first_row + later.rows)])
         self.storeys = np.concatenate([self.storeys, later.storeys])
+        return first_row
 
     def _choose_storey(self, stamp: float, height: float) -> None:
         distance = np.abs(np.array(self.storey_heights) - height)

@@ -1,33 +1,51 @@
 """Where the robot's base has been."""
 
+from collections.abc import Iterable
+
 import numpy as np
+from scipy import ndimage
 
 from polylayout_ros.geometry.arrays import Array
 
-STAMP, X, Y, Z, YAW, STOREY, JOINED = range(7)
+STAMP, X, Y, Z, YAW, STOREY, JOINED, NUMBER = range(8)
 SPACING, SPACING_RAD = 0.1, np.radians(10)
 LONGEST_STEP = 1.0  # Metres between two frames; further, and the way between them is not known.
 FASTEST = 3.0  # Metres a second.
 POSE_NOISE = 0.1
-RECENT_ROWS = 2000
+RECENT_ROWS = 2000  # These are never thinned, since they may yet be found wrong.
+LEAD_ROWS = 10  # Kept to each side of a new stretch, so that a way through a door stays whole.
 NO_STOREY = -1  # Of a row that is not trusted. It frees no cell and makes no door.
+RETRACTED = -2  # Nor does one that a later lap repeats, or where a wall now stands.
 
 
 class Trajectory:
-    """Each row is STAMP, X, Y, Z, YAW, STOREY, and JOINED: whether the robot drove there from the row before."""
+    """Each row is STAMP, X, Y, Z, YAW, STOREY, whether it is JOINED to the row before by driving, and its NUMBER.
+
+    Keyframes and scans name their rows by number, which stays the same when earlier rows are dropped.
+    """
 
     def __init__(self, rows: Array | None = None) -> None:
-        self._buffer = np.zeros((0, 7)) if rows is None else rows  # Has spare rows, so that appending is cheap.
-        self._count = len(self._buffer)
+        self._buffer = np.zeros((0, 8)) if rows is None else rows  # Has spare rows, so that appending is cheap.
+        self._length = len(self._buffer)
+        self._thinned_at = 0
         self._latest: Array | None = None  # The last pose given, which may have been too near a row to be kept.
 
     @property
     def rows(self) -> Array:
-        return self._buffer[: self._count]
+        return self._buffer[: self._length]
+
+    @property
+    def count(self) -> int:
+        """How many rows there have ever been."""
+        return int(self.rows[-1, NUMBER]) + 1 if self._length else 0
+
+    def index(self, numbers: Array | int) -> Array:
+        """Where in `rows` those with these numbers are. A negative number stays so."""
+        return np.where(np.less(numbers, 0), -1, np.searchsorted(self.rows[:, NUMBER], numbers))
 
     def add(self, stamp: float, world_from_base: Array, storey: int, jumped: bool) -> None:
         yaw = np.arctan2(world_from_base[1, 0], world_from_base[0, 0])
-        row, latest = np.array([stamp, *world_from_base[:3, 3], yaw, storey, True]), self._latest
+        row, latest = np.array([stamp, *world_from_base[:3, 3], yaw, storey, True, 0]), self._latest
         if latest is not None and not jumped and _drivable(latest, row):
             if _apart(self.rows[-1], row):
                 if latest[STAMP] - self.rows[-1, STAMP] > 1:  # It has been parked: note when it set off.
@@ -43,12 +61,14 @@ class Trajectory:
         """Keep the last pose given, and return its row's number; -1 if there is none."""
         if self._latest is not None and self._latest[STAMP] != self.rows[-1, STAMP]:
             self._append(self._latest)
-        return len(self.rows) - 1
+        return self.count - 1
 
-    def extend(self, later: "Trajectory") -> None:
-        self.pin()
-        self._buffer, self._latest = np.concatenate([self.rows, later.rows]), later._latest
-        self._count = len(self._buffer)
+    def extend(self, later: "Trajectory") -> int:
+        """Returns how much the numbers of the later rows have grown."""
+        first = self.pin() + 1
+        self._buffer, self._latest = np.concatenate([self.rows, later.rows + first * np.eye(8)[NUMBER]]), later._latest
+        self._length = len(self._buffer)
+        return first
 
     def move(self, poses: Array) -> None:
         """Replace x, y and yaw (N, 3) of the first N rows."""
@@ -57,30 +77,40 @@ class Trajectory:
             self._latest = self.rows[-1].copy()
 
     def set_storey(self, first: int, storey: int) -> None:
-        """Of the rows from the `first` on."""
+        """Of the rows from the number `first` on."""
         self.pin()
-        self.rows[first:, STOREY] = storey
+        self.rows[self.rows[:, NUMBER] >= first, STOREY] = storey
         self._latest = self.rows[-1].copy()
 
+    def retract(self, marked: Array) -> None:
+        """The rows that are `marked` (N,) no longer say where the robot can drive."""
+        self.rows[marked, STOREY] = RETRACTED
+        self.rows[marked | np.r_[False, marked[:-1]], JOINED] = False
+
+    def thin(self, needed: Iterable[int]) -> None:
+        """Drop old laps that later ones repeat, but for the rows whose numbers are `needed`."""
+        rows, old = self.rows, self.rows[:-RECENT_ROWS]
+        self._thinned_at = self.count
+        places = np.column_stack([np.floor(old[:, [X, Y]] / (2 * SPACING)), old[:, STOREY]])
+        from_end, place = np.unique(places[::-1], axis=0, return_index=True, return_inverse=True)[1:]
+        is_repeated = np.arange(len(old))[::-1] - from_end[place.ravel()[::-1]] > 2 * LEAD_ROWS
+        marked = ndimage.minimum_filter1d(is_repeated | (old[:, STOREY] == RETRACTED), 2 * LEAD_ROWS + 1)
+        self.retract(np.r_[marked & (old[:, STOREY] != NO_STOREY), np.zeros(len(rows) - len(old), bool)])
+        is_needed = np.isin(rows[:, NUMBER], [*needed, self.count - 1])
+        self._buffer = rows[(rows[:, STOREY] != RETRACTED) | is_needed]
+        self._length = len(self._buffer)
+
+    @property
+    def is_due_for_thinning(self) -> bool:
+        return len(self.rows) > RECENT_ROWS and self.count >= self._thinned_at + RECENT_ROWS // 4
+
     def stretches(self, storey: int) -> list[Array]:
-        """Each unbroken run (N, 3) on a storey, less old laps that only repeat an earlier one."""
+        """Each unbroken run (N, 3) on a storey."""
         rows = self.rows[self.rows[:, STOREY] == storey]
-        cells = np.floor(rows[:, [X, Y]] / (2 * SPACING)).astype(np.int64) @ [1 << 28, 1]
-        joined = rows[1:, JOINED] > 0
-        hops = np.flatnonzero(joined & (cells[1:] != cells[:-1]))
-        first = np.unique(np.sort([cells[hops], cells[hops + 1]], axis=0), axis=1, return_index=True)[1]
-        repeats = np.delete(hops, first)
-        joined[repeats[repeats < len(rows) - RECENT_ROWS]] = False
-        runs = np.split(rows[:, [X, Y, Z]], np.flatnonzero(~joined) + 1)
-        starts = np.r_[0, np.flatnonzero(~joined) + 1]
-        return [
-            run
-            for run, start in zip(runs, starts, strict=True)
-            if len(run) and (np.ptp(cells[start : start + len(run)]) or not rows[start, JOINED])
-        ]
+        return [run for run in np.split(rows[:, [X, Y, Z]], np.flatnonzero(rows[:, JOINED] == 0)) if len(run)]
 
     def driven(self, storey: int, spacing: float) -> Array:
-        """(N, 3): x and y of places on a storey at most `spacing` apart, and the row by which each was reached."""
+        """(N, 3): x and y of places on a storey at most `spacing` apart, and the number of each one's row."""
         rows = self.rows
         own = np.flatnonzero(rows[:, STOREY] == storey)
         ends = rows[own][:, [X, Y]]
@@ -88,13 +118,13 @@ class Trajectory:
         counts = np.maximum(np.ceil(np.linalg.norm(steps, axis=1) / spacing), 1).astype(int)
         which = np.repeat(np.arange(len(own)), counts)
         back = (np.arange(len(which)) - (np.cumsum(counts) - counts)[which]) / counts[which]
-        return np.column_stack([ends[which] - back[:, None] * steps[which], own[which]])
+        return np.column_stack([ends[which] - back[:, None] * steps[which], rows[own[which], NUMBER]])
 
     def _append(self, row: Array) -> None:
-        if self._count == len(self._buffer):
-            self._buffer = np.concatenate([self._buffer, np.zeros((self._count + 64, 7))])
-        self._buffer[self._count] = row
-        self._count += 1
+        if self._length == len(self._buffer):
+            self._buffer = np.concatenate([self._buffer, np.zeros((self._length + 64, 8))])
+        self._buffer[self._length] = [*row[:NUMBER], self.count]
+        self._length += 1
 
 
 def wrapped(angle: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Following a building that changes: noticing it, and forgetting what no longer holds."""
