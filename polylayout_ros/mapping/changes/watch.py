@@ -15,7 +15,7 @@ from polylayout_ros.geometry.priors import WIDEST_DOOR
 from polylayout_ros.mapping.changes.forgetting import forget
 from polylayout_ros.mapping.changes.places import NARROWEST, OPEN_FLOOR, WALL, Places
 from polylayout_ros.mapping.checks.agreement import SAME_WALL, SPAN
-from polylayout_ros.mapping.checks.recent import RecentView, heights_of, top_views_of
+from polylayout_ros.mapping.checks.recent import RecentView, heights_of, sights_of, top_views_of
 from polylayout_ros.mapping.floor_scans import planar_floor_scan
 from polylayout_ros.mapping.relocalisation import keyframes_near, verdict, votes_on_map
 from polylayout_ros.mapping.state import MapState
@@ -34,9 +34,8 @@ MOST_SUSPECTS = 48
 class _Suspect:
     """A view that contradicts older keyframes."""
 
-    view: View
+    recent: RecentView
     number: int  # Of its pose.
-    scan: PlanarScan
     floor_z: float
     places: Places
     shows: Array  # (P,) WALL or OPEN_FLOOR.
@@ -44,7 +43,7 @@ class _Suspect:
 
     @property
     def row(self) -> int:
-        return self.view.floor_scan.row
+        return self.recent.placed.row
 
 
 class ChangeWatch:
@@ -71,7 +70,7 @@ class ChangeWatch:
             places, shows = _contradictions(scan, self._floors_of(near, floor_z, state), rows, before)
             if len(shows):
                 lead = np.sum([shows * places.shown_by(each) for each in self._sweep], axis=0).clip(1)
-                self._suspects.append(_Suspect(view, number, scan, floor_z, places, shows, lead))
+                self._suspects.append(_Suspect(self._recent[-1], number, floor_z, places, shows, lead))
 
     def offer_keyframes(self, state: MapState, first: int) -> None:
         """Those from a number on, which were held apart until they fitted the map."""
@@ -119,23 +118,26 @@ class ChangeWatch:
         return {view: vote for (view, _), vote in self._votes.items()}
 
     def _accept(self, suspect: _Suspect, is_sure: Array, state: MapState) -> None:
-        places, shows = suspect.places.subset(is_sure), suspect.shows[is_sure]
-        doorways = self._open_beside(places.subset(shows == OPEN_FLOOR))
-        shows = np.r_[shows, np.full(len(doorways.points), OPEN_FLOOR)]
-        forget(
-            state, Places(*map(np.concatenate, zip(places, doorways, strict=True))), shows, suspect.row, suspect.floor_z
-        )
+        places, shows = self._with_rest_of_wall(suspect.places.subset(is_sure), suspect.shows[is_sure], state)
+        forget(state, places, shows, suspect.row, suspect.floor_z)
         for other in self._suspects:
             if other.number in state.outdated and other.row > state.history.rows[other.number]:
-                renew_keyframe(state, other.number, other.view)
+                renew_keyframe(state, other.number, other.recent.view)
 
-    def _open_beside(self, gone: Places) -> Places:
-        """A wall takes its doors with it, though their floor was always open."""
-        steps = np.arange(-WIDEST_DOOR, WIDEST_DOOR, SAME_WALL)
-        points = gone.points[:, None] + steps[:, None] * (gone.normals[:, None, ::-1] * [1, -1])
-        beside = Places(points.reshape(-1, 2), *(values.repeat(len(steps), axis=0) for values in gone[1:]))
-        said = np.array([beside.shown_by(each.scan) for each in self._suspects])
-        return beside.subset((said == OPEN_FLOOR).any(0) & (said != WALL).all(0))
+    def _with_rest_of_wall(self, places: Places, shows: Array, state: MapState) -> tuple[Places, Array]:
+        """A wall that has gone takes its doors with it, and a new one goes on behind furniture."""
+        steps = np.arange(-2 * WIDEST_DOOR, 2 * WIDEST_DOOR, SAME_WALL)
+        along = places.points[:, None] + steps[:, None] * (places.normals[:, None, ::-1] * [1, -1])
+        beside = Places(along.reshape(-1, 2), *(values.repeat(len(steps), axis=0) for values in places[1:]))
+        sights = sights_of([each.recent for each in self._suspects], state)
+        is_open, is_wall = (
+            np.any([beside.shown_by(scan) == what for scan in scans], axis=0)
+            for what, scans in ((OPEN_FLOOR, [each.floor for each in sights]), (WALL, [each.walls for each in sights]))
+        )
+        same = shows.repeat(len(steps))
+        rest = np.flatnonzero(is_open.astype(int) * OPEN_FLOOR + is_wall * WALL == same)
+        rest = rest[np.unique(np.round(beside.points[rest] / (SAME_WALL / 2)), axis=0, return_index=True)[1]]
+        return Places(*map(np.concatenate, zip(places, beside.subset(rest), strict=True))), np.r_[shows, same[rest]]
 
 
 def _contradictions(scan: PlanarScan, others: list[PlanarScan], rows: Array, before: int) -> tuple[Places, Array]:
