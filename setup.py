@@ -34,7 +34,7 @@ setup(
     extras_require={
         "synth": ["numba>=0.60"],
         "view": ["open3d>=0.19"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["polylayout = polylayout_ros.cli.main:main"]},
 )

@@ -24,7 +24,9 @@ class Face(NamedTuple):
 
 def faces_at(rooms: Mapping[str, Room], ends: Array) -> list[Face]:
     """The nearest wall on each side of an opening (2, 2), if there is one; the nearer first."""
-    is_near = shapely.dwithin([room.shape for room in rooms.values()], shapely.LineString(ends), REACH)
+    is_near = shapely.dwithin(
+        np.array([room.shape for room in rooms.values()], object), shapely.LineString(ends), REACH
+    )
     near = dict(compress(rooms.items(), is_near))
 
     def nearest(line: Array) -> Iterator[tuple[float, Face]]:
@@ -55,7 +57,11 @@ def fitted_door(rooms: Mapping[str, Room], door: Door) -> Door | None:
 
 def refitted(layout: Layout, rooms: Mapping[str, Room], changed: Collection[str]) -> Layout:
     """With the openings and partitions of the `changed` rooms fitted to those of their storey, or dropped."""
-    doors = (door if {*door.rooms}.isdisjoint(changed) else fitted_door(rooms, door) for door in layout.doors)
+    doors = [
+        fitted
+        for door in layout.doors
+        for fitted in ([door] if {*door.rooms}.isdisjoint(changed) else _fitted_parts(rooms, door))
+    ]
     windows = [each for each in layout.windows if each.room not in changed] + [
         replace(each, room=face.room, ends=face.ends)
         for each in layout.windows
@@ -67,7 +73,22 @@ def refitted(layout: Layout, rooms: Mapping[str, Room], changed: Collection[str]
         for each in layout.partitions
         if each.room in changed and (room_id := room_around(rooms, each.ends.mean(0)))
     ]
-    return replace(layout, doors=tuple(filter(None, doors)), windows=tuple(windows), partitions=tuple(partitions))
+    return replace(layout, doors=tuple(doors), windows=tuple(windows), partitions=tuple(partitions))
+
+
+def _fitted_parts(rooms: Mapping[str, Room], door: Door) -> list[Door]:
+    """A wide opening may now lead to several rooms."""
+    line = shapely.LineString(door.ends)
+    corners = shapely.points(np.concatenate([np.zeros((0, 2)), *(room.polygon for room in rooms.values())]))
+    cuts = np.sort(
+        [0, *shapely.line_locate_point(line, corners[shapely.dwithin(line, corners, USUAL_WALL)]), line.length]
+    )
+    points = shapely.get_coordinates(shapely.line_interpolate_point(line, cuts))
+    spans = [points[k : k + 2] for k in np.flatnonzero(np.diff(cuts) > 2 * USUAL_WALL)]
+    parts = list(filter(None, (fitted_door(rooms, replace(door, ends=ends)) for ends in spans)))
+    if len({frozenset(part.rooms) for part in parts}) < 2:
+        return list(filter(None, [fitted_door(rooms, door)])) or parts
+    return [replace(part, id=f"{door.id}{'abcdefgh'[k % 8] * (k > 0)}") for k, part in enumerate(parts)]
 
 
 def room_around(rooms: Mapping[str, Room], point: Array) -> str | None:

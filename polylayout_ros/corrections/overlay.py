@@ -19,7 +19,10 @@ CLEAN_CUT = 0.05  # The share of a room that may lie across a line along which t
 
 
 def corrected(layout: Layout, corrections: Sequence[Correction], clearance: float) -> Layout:
-    """`clearance` is the radius of the robot's footprint, in metres. A correction that no longer fits does nothing."""
+    """`clearance` is the radius of the robot's footprint, in metres. A correction that no longer fits does nothing.
+
+    The next view is left as it is: see `corrected_view`.
+    """
     for storey in sorted({each.storey for each in corrections}):
         overlay = _Overlay(layout, storey)
         for correction in corrections:
@@ -27,6 +30,19 @@ def corrected(layout: Layout, corrections: Sequence[Correction], clearance: floa
                 overlay.apply(correction)
         layout = overlay.finished(clearance)
     return layout
+
+
+def corrected_view(view: NextView, mapped: Layout, layout: Layout) -> NextView | None:
+    """A view of the `mapped` layout, as one of the corrected. None if its wall is given or gone, or it is barred."""
+    storey, place = mapped.rooms[view.room].storey, np.array([view.x, view.y])
+    rooms, banned = layout.rooms_on(storey), [each.polygon for each in layout.keepouts if each.storey == storey]
+    if room_around(rooms, place) and not any(shapely.contains_xy(shapely.Polygon(each), *place) for each in banned):
+        for room_id, room in rooms.items():
+            is_facing, offsets = shapes.facing_walls(room.walls, mapped.rooms[view.room].walls[view.wall])
+            for wall in np.flatnonzero(is_facing & (np.abs(offsets) < shapes.SAME_WALL)).tolist():
+                if not room.quality[wall].given:
+                    return replace(view, room=room_id, wall=wall)
+    return None
 
 
 def rooms_in(rooms: Mapping[str, Room], area: shapely.Geometry) -> list[str]:
@@ -79,7 +95,7 @@ class _Overlay:
             barred -= shapely.union_all(shapely.buffer(doors, 2 * clearance, cap_style="flat"))
             paths = _paths_outside(layout.paths, barred, floor_height(self._mapped, self._storey))
             layout = replace(layout, rooms=layout.rooms | rooms, paths=paths)
-        return replace(layout, next_view=self._next_view())
+        return layout
 
     def _split(self, split: Correction) -> None:
         rooms, old = self._rooms, rooms_in(self._rooms, split.area)
@@ -219,21 +235,6 @@ class _Overlay:
         doors = tuple(door for door in self._layout.doors if not {*door.rooms} <= {*old})
         layout = replace(self._layout, rooms=rooms, doors=doors)
         self._layout = refitted(layout, layout.rooms_on(self._storey), changed.keys())
-
-    def _next_view(self) -> NextView | None:
-        """The same wall, in whichever room it now is, if the robot may still go there."""
-        view, rooms = self._mapped.next_view, self._rooms
-        if view is None or self._mapped.rooms[view.room].storey != self._storey:
-            return view
-        banned = (shapely.Polygon(each.polygon) for each in self._layout.keepouts if each.storey == self._storey)
-        if any(shapely.contains_xy(area, view.x, view.y) for area in banned):
-            return None
-        for room_id, room in rooms.items() if room_around(rooms, np.array([view.x, view.y])) else ():
-            is_facing, offsets = shapes.facing_walls(room.walls, self._mapped.rooms[view.room].walls[view.wall])
-            for wall in np.flatnonzero(is_facing & (np.abs(offsets) < shapes.SAME_WALL)).tolist():
-                if not room.quality[wall].given:
-                    return replace(view, room=room_id, wall=wall)
-        return None
 
 
 def _is_mostly_in(room: Room, area: shapely.Geometry) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
-from polylayout_ros.corrections.overlay import corrected
+from polylayout_ros.corrections.overlay import corrected, corrected_view
 from polylayout_ros.floorplan.fusion import FloorFuser
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
@@ -16,7 +16,7 @@ from polylayout_ros.mapping.association import with_lasting_ids
 from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.perception.evidence import Scan
 from polylayout_ros.rooms.heights import is_ceiling_seen
-from polylayout_ros.rooms.layout import build_layout
+from polylayout_ros.rooms.layout import build_layout, next_views
 
 
 class LayoutBuilder:
@@ -54,7 +54,15 @@ class LayoutBuilder:
             seen_cells=seen_cells,
         )
         layout = layout if state.scale == 1 else layout.scaled(state.scale)
-        return corrected(layout, state.corrections, settings.clearance)
+        return self._corrected(layout, state) if state.corrections else layout
+
+    def _corrected(self, mapped: Layout, state: MapState) -> Layout:
+        layout = corrected(mapped, state.corrections, self._settings.clearance)
+        views = next_views(state.rooms_on(state.history.storey), self._settings.robot_radius)
+        scaled = (replace(view, x=state.scale * view.x, y=state.scale * view.y) for view in views)
+        return replace(
+            layout, next_view=next(filter(None, (corrected_view(each, mapped, layout) for each in scaled)), None)
+        )
 
     def _has_seen_ceiling(self, state: MapState, room: MappedRoom) -> bool:
         return self._cache(_is_ceiling_seen, room, *(state.keyframes[number].evidence.scan for number in room.columns))

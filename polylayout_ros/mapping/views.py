@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.state import MapState
-from polylayout_ros.mapping.tracking.keyframes import Keyframe
+from polylayout_ros.mapping.tracking.keyframes import FAMILIAR_REACH, Keyframe
 
 MOST_EARLIER = 2  # So that one pose alone, however long the robot is parked there, never clears a sure obstacle.
 
@@ -22,10 +22,10 @@ class View:
 
 
 def add_view(state: MapState, view: View, travel: float) -> Replaced | None:
-    """As a new keyframe; or, if it revisits a pose that is within `travel` and not outdated, only as a floor scan."""
+    """As a keyframe; or, if it revisits a pose that is not outdated, only as a floor scan. See KeyframeSettings."""
     number = view.revisits
     # The pose that was to be revisited may since have been deleted, or left with a drive that joined the map.
-    if number is None or not state.history.holds(number, view.plan_from_camera, travel):
+    if number is None or not state.history.holds(number, view.plan_from_camera, FAMILIAR_REACH * travel):
         state.add(number := state.history.add_pose(view.plan_from_camera, view.floor_scan.row), view.keyframe)
     elif number in state.outdated:
         renew_keyframe(state, number, view)

@@ -1,6 +1,6 @@
 """From solved rooms and their wall evidence to the Layout that users get."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +43,8 @@ def build_layout(
     doors = [replace(door, id=str(number)) for number, door in enumerate(doors, 1)]
     here = {room_id: room for room_id, room in rooms.items() if room.storey == current_storey}
     partitions = tuple(Partition(room_id, ends) for room_id, room in rooms.items() for ends in room.partitions)
-    return Layout(built, tuple(doors), tuple(windows), next_view=_next_view(here, robot_radius), partitions=partitions)
+    view = next(next_views(here, robot_radius), None)
+    return Layout(built, tuple(doors), tuple(windows), next_view=view, partitions=partitions)
 
 
 def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float, ceiling_seen: bool) -> Room:
@@ -73,22 +74,18 @@ def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float, c
     )
 
 
-def _next_view(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> NextView | None:
-    """Face the wall of which the most metres are unseen, from floor that has been seen."""
+def next_views(rooms: Mapping[str, ObservedRoom], robot_radius: float) -> Iterator[NextView]:
+    """Face each wall from floor that has been seen, starting with that of which the most metres are unseen."""
     unseen = [
         (float(metres), room_id, wall)
         for room_id, room in rooms.items()
         for wall, metres in enumerate(np.bincount(room.wall_evidence.wall, SPACING * ~room.wall_evidence.measured))
     ]
-    if not unseen:
-        return None
-    _, room_id, wall = max(unseen)
-    evidence, walls = rooms[room_id].wall_evidence, rooms[room_id].solved.prism.walls
-    floor = evidence.seen_floor.buffer(-1.5 * robot_radius)
-    if floor.is_empty:
-        return None
-    missing = evidence.points[(evidence.wall == wall) & ~evidence.measured]
-    target = missing.mean(0) if len(missing) else walls[wall].mean(0)
-    inward = -outward_normals(walls)[wall]
-    x, y = shapely.shortest_line(floor, shapely.Point(target + VIEWING_DISTANCE * inward)).coords[0]
-    return NextView(room_id, wall, x, y, float(np.arctan2(target[1] - y, target[0] - x)))
+    for _, room_id, wall in sorted(unseen, reverse=True):
+        evidence, walls = rooms[room_id].wall_evidence, rooms[room_id].solved.prism.walls
+        if not (floor := evidence.seen_floor.buffer(-1.5 * robot_radius)).is_empty:
+            missing = evidence.points[(evidence.wall == wall) & ~evidence.measured]
+            target = missing.mean(0) if len(missing) else walls[wall].mean(0)
+            inward = -outward_normals(walls)[wall]
+            x, y = shapely.shortest_line(floor, shapely.Point(target + VIEWING_DISTANCE * inward)).coords[0]
+            yield NextView(room_id, wall, x, y, float(np.arctan2(target[1] - y, target[0] - x)))

@@ -143,6 +143,14 @@ def test_a_split_whose_opening_is_removed_is_a_wall(mapper):
     assert not leads(plan_of(mapper), (2, 1.5), (6, 1.5))
 
 
+def test_a_second_split_across_the_first_leaves_all_the_floor_open(mapper):
+    mapper.correct(requests.split_room, [(1.5, 1), (1.5, 2)])
+    mapper.correct(requests.split_room, [(0.5, 1.2), (1, 1.2)])
+    assert {frozenset(door.rooms) for door in mapper.layout.doors} == set(map(frozenset, ["12", "13", "14", "34"]))
+    walls = rasterise(mapper.layout, mapper.settings.grid).walls
+    assert [value_at(walls, place) for place in [(1.5, 0.6), (1.5, 2.2), (0.7, 1.2)]] == [FREE] * 3
+
+
 def test_a_room_that_a_split_made_takes_a_name_and_is_not_deleted_with_its_other_half(mapper):
     mapper.correct(requests.split_room, [(1.2, 1), (1.2, 2)])
     mapper.rename("3", "nook")

@@ -1,7 +1,7 @@
 """Maps that releases have saved open whole. Beside each in saved/ is the layout.json that its release made of it.
 
 `two_rooms` is ideal evidence, saved by 0.1.0. `demo` is the demo drive with the real network and room labels, saved by
-the last commit to write each format.
+the last commit to write each format. From format 6, it has a forbidden area.
 """
 
 from dataclasses import replace
@@ -44,6 +44,7 @@ def test_a_released_map_opens_whole(path):
     assert {name: replace(error, sigma={}) for name, error in layout.mounts.items()} == then.mounts
     assert all(np.array_equal(*pair) for pair in zip(layout.paths, then.paths, strict=True))
     assert len(state.keyframes) == 12
+    assert len(layout.keepouts) == (np.load(path)["format"] >= 6)
 
 
 @each_map

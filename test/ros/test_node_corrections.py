@@ -22,7 +22,7 @@ from polylayout_ros.ros.messages import point
 from polylayout_ros.ros.player import Player
 from polylayout_ros.ros.qos import profile
 
-SAVED = Path(__file__).parents[1] / "mapping/saved/format_6_demo.map"  # It has only 12 keyframes.
+SAVED = Path(__file__).parents[1] / "mapping/saved/format_5_demo.map"  # It has only 12 keyframes.
 
 
 def at(x, y):

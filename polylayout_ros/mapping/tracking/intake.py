@@ -15,7 +15,7 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.motion import STILL
 from polylayout_ros.mapping.tracking.jumps import JumpWatch
-from polylayout_ros.mapping.tracking.keyframes import KeyframeSettings, viewpoint
+from polylayout_ros.mapping.tracking.keyframes import FAMILIAR_REACH, KeyframeSettings, viewpoint
 from polylayout_ros.mapping.tracking.outliers import OutlierFilter
 from polylayout_ros.mapping.tracking.pose_history import RELEASED, PoseHistory
 from polylayout_ros.rooms.top_view import FARTHEST
@@ -41,6 +41,7 @@ class Coverage:
 
     views: Array = field(default_factory=lambda: np.zeros((0, 4, 4)))  # Poses that need no other keyframe near them.
     numbers: Array = field(default_factory=lambda: np.zeros(0, int))  # Of those poses.
+    reach: Array = field(default_factory=lambda: np.zeros(0))  # Of each: 1, or FAMILIAR_REACH.
     stamps: Mapping[int, float | None] = field(default_factory=dict)  # By number: when the floor was last scanned.
     places: Array = field(default_factory=lambda: np.zeros((0, 2)))  # Of all keyframes.
 
@@ -49,9 +50,11 @@ class Coverage:
         """Views that are `held` out of the map get negative numbers, so that a fault does not flood the network."""
         numbers = np.flatnonzero(np.isin(history.storeys, history.distinct_storeys))
         others = {-1 - index: scan for index, scan in enumerate(held)}
+        revisited = [number for number, scan in scans.items() if scan.earlier_rows]
         return cls(
             np.concatenate([history.poses[numbers], *(scan.plan_from_camera[None] for scan in held)]),
             np.array([*numbers, *others], int),
+            np.where(np.isin([*numbers, *others], revisited), FAMILIAR_REACH, 1),
             {number: scan.stamp for number, scan in {**scans, **others}.items()},
             history.poses[history.storeys != RELEASED, :2, 3],
         )
@@ -161,7 +164,7 @@ class Intake:
         coverage, settings = self._coverage, self._settings
         if self._same_view(self._queued[self._is_new], frame.world_from_camera) is not None:
             return False, None
-        if (view := self._same_view(coverage.views, frame.world_from_camera)) is None:
+        if (view := self._same_view(coverage.views, frame.world_from_camera, coverage.reach)) is None:
             return True, None
         number = int(coverage.numbers[view])
         is_old = (
@@ -171,9 +174,10 @@ class Intake:
         has_room = 2 * self.queued < settings.queue  # New views come first.
         return is_old and has_room and self._same_view(self._queued, frame.world_from_camera) is None, number
 
-    def _same_view(self, views: Array, pose: Array) -> int | None:
-        """The nearest of some poses, if it is near enough to make this one redundant."""
-        settings = self._settings
-        near = np.flatnonzero(np.abs(views[:, :3, 3] - pose[:3, 3]).max(1) < settings.travel)
+    def _same_view(self, views: Array, pose: Array, reach: Array | float = 1.0) -> int | None:
+        """The nearest of some poses that are near enough, for their reach, to make this one redundant."""
+        settings, reach = self._settings, np.broadcast_to(reach, len(views))
+        near = np.flatnonzero(np.abs(views[:, :3, 3] - pose[:3, 3]).max(1) < reach * settings.travel)
         apart = np.square(viewpoint(views[near], settings) - viewpoint(pose, settings)).sum(1)
-        return int(near[apart.argmin()]) if (apart < 1).any() else None
+        apart[apart >= reach[near] ** 2] = np.inf
+        return int(near[apart.argmin()]) if np.isfinite(apart).any() else None

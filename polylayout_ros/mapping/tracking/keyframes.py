@@ -13,6 +13,8 @@ from polylayout_ros.geometry.motion import STILL, in_frame
 from polylayout_ros.perception.evidence import BlankImageError, Evidence, FloorScan, KeyframeEvidence, NotIndoorsError
 from polylayout_ros.sources.drops import Unusable
 
+# A pose that has been revisited stands for views so many times as far off. Else every lap would find a gap to fill.
+FAMILIAR_REACH = 1.5
 REASONS: dict[type, str] = {BlankImageError: "blank image", NotIndoorsError: "not indoors"}
 
 
