@@ -94,7 +94,9 @@ def verdict(votes: Iterable[Array]) -> bool | None:
 
     if max(lead(whole, FIT_SHARE), lead(without_one_wall, CHANGED_SHARE)) > MARGIN:
         return True
-    return False if lead(np.concatenate([whole, without_one_wall]), MISFIT_SHARE) < -MARGIN else None
+    # The opposite wall has only to confirm it.
+    is_misfit = lead(whole, MISFIT_SHARE) < -MARGIN and lead(without_one_wall, MISFIT_SHARE) < -MARGIN / 5
+    return False if is_misfit else None
 
 
 def _compare(scan: PlanarScan, others: list[PlanarScan]) -> Array:
