@@ -59,7 +59,7 @@ class Mapper:
         self.perceiver = perceiver or Perceiver(
             settings.network, choose_device(settings.device), settings.solver.map_channels
         )
-        self.context = Context(learned_damping=self.perceiver.damping, device=self.perceiver.device)
+        self.context = Context(learned_damping=self.perceiver.damping)
         self.interrupted = threading.Event()  # Once set, an update does no more than it has begun.
         self._intake = Intake(settings.keyframes, settings.grid)
         self.on_floor_scan: Callable[[Frame, FloorRanges], None] | None = None  # For each frame that the network reads.

@@ -20,7 +20,7 @@ NODE_ONLY = ("node", "use_sim_time")
 
 class Settings(SettingsGroup):
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where the network and the solver run; `auto` takes a GPU if there is one."""
+    """Where the network runs; `auto` takes a GPU if there is one."""
 
     floor_z: float | None = None
     """The floor's height in the world, in metres. Unset, it is that of base_footprint, or else it is estimated."""

@@ -11,7 +11,6 @@ from polylayout_ros.mapping.settings import Settings, read_settings
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.update import update_unsolved
 from polylayout_ros.offline.recordings import NoRoomError, OnFrame, Run, map_recording, mapper_for
-from polylayout_ros.perception.perceiver import choose_device
 from polylayout_ros.solver.solve import Context
 from polylayout_ros.sources.recording import Recording, open_source
 
@@ -71,7 +70,7 @@ def map_source(
 
 def _open(state: MapState, path: Path, settings: Settings) -> Run:
     """A node that was stopped during a solve has saved keyframes that are in no room yet."""
-    update_unsolved(state, (), settings, Context(device=choose_device(settings.device)))
+    update_unsolved(state, (), settings, Context())
     if not state.rooms:
         raise NoRoomError(f"{path} holds no room")
     return Run(layout_of(state, settings.grid), state)

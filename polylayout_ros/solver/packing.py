@@ -27,7 +27,8 @@ class Groups:
 
 
 def tensor(values: ArrayLike, device: torch.device) -> Tensor:
-    return torch.as_tensor(np.array(values), dtype=torch.float32, device=device)
+    """A copy in float32, sent without waiting for the device's earlier work."""
+    return torch.as_tensor(np.array(values), dtype=torch.float32).to(device, non_blocking=True)
 
 
 def pack_views(

@@ -10,12 +10,12 @@ from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
 from polylayout_ros.perception.evidence import EDGE_CHANNELS
+from polylayout_ros.perception.perceiver import choose_device
 from polylayout_ros.solver import sharing, topology
 from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples, draw_samples
 from polylayout_ros.solver.mounts import Mounts
 from polylayout_ros.solver.observation import Observation
-from polylayout_ros.solver.orientation import CPU
 from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor, unpack_rooms
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
@@ -34,7 +34,6 @@ class Context:
     settled: Sequence[SolvedRoom] = ()  # Rooms that stay as they are, yet inform what is shared.
     mounts: Mounts = field(default_factory=Mounts.exact)
     learned_damping: Array = field(default_factory=lambda: np.full((SCALES, 6), 0.316))
-    device: torch.device = CPU
 
 
 @torch.inference_mode()
@@ -66,7 +65,7 @@ class _Joint:
         settings: SolverSettings,
         context: Context,
     ) -> None:
-        self.settings, self.context, self.device = settings, context, context.device
+        self.settings, self.context, self.device = settings, context, choose_device(settings.device)
         centres = [np.array([observation.plan_from_camera[:3, 3] for observation in room]) for room in observations]
         self.pivot = np.concatenate(centres).mean(0) * [1, 1, 0]
         self.cameras = [

@@ -4,8 +4,6 @@ Tensors on torch's `meta` device have a shape but no values, so any read by the 
 data, and any stray CPU tensor is an error there.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -75,8 +73,6 @@ def test_float16_as_on_a_gpu_moves_no_wall_by_2_cm(photo_scene, monkeypatch):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_a_gpu_and_a_cpu_agree():
-    context = Context(floor_is_known=True)
-    on_cpu, on_gpu = (
-        solve(ROOMS, observations(), EVERY_COST, replace(context, device=torch.device(d)))[0] for d in ("cpu", "cuda")
-    )
+    each = [EVERY_COST.model_copy(update={"device": device}) for device in ("cpu", "cuda")]
+    on_cpu, on_gpu = (solve(ROOMS, observations(), settings, Context(floor_is_known=True))[0] for settings in each)
     assert all(a.prism.shape.hausdorff_distance(b.prism.shape) < 0.02 for a, b in zip(on_cpu, on_gpu, strict=True))
