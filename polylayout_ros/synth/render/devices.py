@@ -37,6 +37,10 @@ class Cpu:
 
 
 class Cuda:
+    def __init__(self) -> None:
+        # numba-cuda 0.30 cannot compile anything without this alias, which NumPy 2.5 removed.
+        vars(np).setdefault("row_stack", np.vstack)
+
     def upload(self, array: Array) -> Any:
         return cuda.to_device(array)
 
@@ -59,10 +63,14 @@ def choose_device(name: str) -> Device:
     return Cpu()
 
 
+def _checksum() -> int:
+    """Numba's disk cache watches only this file and a function's closure, which therefore holds this."""
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
 @cache
 def _cpu_loop(kernel: Kernel) -> Callable[..., int]:
-    # Numba's disk cache watches only this file and the closure, so the closure holds a checksum of the kernels.
-    checksum = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    checksum = _checksum()
 
     def loop(rows: int, columns: int, stack: Array, scene: Scene, canvas: Canvas) -> int:
         for row in range(rows):
@@ -76,10 +84,12 @@ def _cpu_loop(kernel: Kernel) -> Callable[..., int]:
 
 @cache
 def _cuda_grid(kernel: Kernel) -> Any:
-    @cuda.jit(fastmath=True)
+    checksum = _checksum()
+
     def grid(rows: int, columns: int, scene: Scene, canvas: Canvas) -> None:
         column, row = cuda.grid(2)  # type: ignore[call-arg, var-annotated]
-        if row < rows and column < columns:
+        if row < rows and column < columns and checksum >= 0:
             kernel(column, row, cuda.local.array(STACK_DEPTH, np.uint32), scene, canvas)
 
-    return grid
+    grid.__qualname__ = f"{kernel.__name__}_cuda"
+    return cuda.jit(fastmath=True, cache=True)(grid)
