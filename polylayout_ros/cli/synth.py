@@ -32,8 +32,8 @@ def command(
     building: Annotated[
         str,
         Option(
-            help="home, flat, empty, office, glass, stairs, corridor, hall, warehouse, slanted, simulator, outdoors, "
-            "or mixed for any of them."
+            help="home, flat, hotel, empty, office, glass, stairs, corridor, hall, warehouse, slanted, simulator, "
+            "outdoors, or mixed."
         ),
     ] = "home",
     textures: Annotated[Path | None, Option(help="A folder of ambientCG's textures, to use too.")] = None,

@@ -8,6 +8,7 @@ from polylayout_ros.synth import floor_plans, materials
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.fittings import built_in_units, crates, cubicles, partitions, racks
 from polylayout_ros.synth.furniture import Fitting
+from polylayout_ros.synth.lounges import drapes, panelling, suites, worked_ceiling
 from polylayout_ros.synth.outdoors import open_ground
 from polylayout_ros.synth.render.records import BRICKS, TILES
 from polylayout_ros.synth.shell import Decor
@@ -48,6 +49,12 @@ class Kind:
 KINDS = {
     "home": Kind(decor=Decor.random, sunny_share=0),
     "flat": Kind(fittings=(built_in_units,), clutter=(0.7, 1, 1.4, 1.8, 2.5), office_share=0.05),
+    "hotel": Kind(
+        decor=Decor.random,
+        fittings=(suites, drapes, panelling, worked_ceiling),
+        clutter=(0.4, 0.8, 1.2, 1.8),
+        office_share=0,
+    ),
     "empty": Kind(decor=_white_decor, clutter=(0,), office_share=0, sunny_share=0.5),
     "office": Kind(floor_plans.open_plan, fittings=(cubicles, partitions), office_share=1, glass_share=0.25),
     "glass": Kind(fittings=(partitions,), office_share=0.7, glass_share=0.85),

@@ -10,8 +10,8 @@ from polylayout_ros.config import SettingsGroup
 
 class SynthSettings(SettingsGroup):
     building: Literal[
-        "home", "flat", "empty", "office", "glass", "stairs", "corridor", "hall", "warehouse", "slanted", "simulator",
-        "outdoors", "mixed",
+        "home", "flat", "hotel", "empty", "office", "glass", "stairs", "corridor", "hall", "warehouse", "slanted",
+        "simulator", "outdoors", "mixed",
     ] = "home"  # fmt: skip
     """The kind of building. With `mixed`, the seed picks one."""
     textures: Path | None = None
