@@ -17,6 +17,9 @@ def command(
         Path | None, typer.Option(help="For labels and tokens, 1.6 MB an image. [default: OUT/cache]")
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Stop after this long; run again to go on.")] = None,
+    follow: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Take in scenes that are still being rendered, on N processes.")
+    ] = 0,
     device: Annotated[str, typer.Option(metavar="auto|cpu|cuda")] = "auto",
 ) -> None:
     """Train the network on scenes with truth. A run that was stopped goes on from its checkpoint.
@@ -46,6 +49,8 @@ def command(
         choose_device(device),
         float("inf") if minutes is None else 60 * minutes,
         partial(print, flush=True),
+        data if follow else (),
+        follow,
     )
     written = train(job)
     print(f"Wrote {written}" if written else "Out of time. Run the same command again to go on.")

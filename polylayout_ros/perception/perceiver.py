@@ -88,13 +88,12 @@ def load_network(weights: str, device: torch.device) -> Network:
     return network
 
 
-def prepare(frame: Frame, settings: NetworkSettings) -> NetworkInput:
+def prepare(frame: Frame, settings: NetworkSettings, with_segments: bool = True) -> NetworkInput:
     image, camera, world_from_camera = _upright(frame.load_image(), frame.camera, frame.world_from_camera)
     size = input_size(camera.width, camera.height, settings.tokens)
     pixels = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return NetworkInput(
-        pixels, camera.unit_intrinsics, world_from_camera, detect_segments(image, camera, settings.segments)
-    )
+    segments = detect_segments(image, camera, settings.segments) if with_segments else np.zeros((0, 2, 2))
+    return NetworkInput(pixels, camera.unit_intrinsics, world_from_camera, segments)
 
 
 def _upright(image: Array, camera: Camera, world_from_camera: Array) -> tuple[Array, Camera, Array]:

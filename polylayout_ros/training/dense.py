@@ -19,25 +19,12 @@ OUTLINE_WEIGHT = 5
 
 def predict(network: Network, batch: Batch, with_maps: bool = True) -> Prediction:
     device = batch.images.device
-    rotations = tensor([level_from_camera(pose) for pose in batch.world_from_camera.cpu().numpy()], device)
+    rotations = tensor([level_from_camera(pose) for pose in batch.world_from_camera], device)
     with half_precision(device, training=True):
         if batch.tokens is None:
-            return network(_jittered(batch.images), rotations, batch.intrinsics, with_maps)
+            return network(batch.images, rotations, batch.intrinsics, with_maps)
         tokens = batch.tokens if torch.is_autocast_enabled(device.type) else batch.tokens.float()
         return network.decoder(tokens, network.normalise(batch.images), rotations, batch.intrinsics, with_maps)
-
-
-def _jittered(images: Tensor) -> Tensor:
-    """Random saturation, white balance, shading and contrast, so that a tuned encoder never sees an image twice."""
-
-    def uniform(low: float, high: float, channels: int = 1) -> Tensor:
-        return low + (high - low) * torch.rand(len(images), 1, 1, channels, device=images.device)
-
-    pixels = images.float()
-    pixels = torch.lerp(pixels.mean(3, keepdim=True), pixels, uniform(0.4, 1.5)) * uniform(0.88, 1.12, 3)
-    shading = torch.randn(len(images), 1, 4, 5, device=images.device) * uniform(0, 0.25)
-    pixels = pixels * functional.interpolate(shading, images.shape[1:3], mode="bicubic").exp().permute(0, 2, 3, 1)
-    return torch.lerp(pixels.mean((1, 2, 3), keepdim=True), pixels, uniform(0.75, 1.4)).clamp(0, 255)
 
 
 def dense_losses(prediction: Prediction, labels: Labels) -> dict[str, Tensor]:

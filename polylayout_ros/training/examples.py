@@ -21,9 +21,9 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.network import PATCH, Network
 from polylayout_ros.perception.perceiver import half_precision, prepare
 from polylayout_ros.perception.settings import NetworkSettings
-from polylayout_ros.solver.packing import tensor
 from polylayout_ros.sources.scenes import TRUTH, open_scene
 from polylayout_ros.sources.settings import SourceSettings
+from polylayout_ros.training.augmentation import jittered
 from polylayout_ros.training.labels import UNKNOWN, LabelImages, Labels, label_image, label_outdoors, room_of
 from polylayout_ros.training.recipes import Recipe
 
@@ -34,18 +34,25 @@ NO_ROOM = -1
 
 class Batch(NamedTuple):
     images: Tensor  # (B, H, W, 3) bytes.
-    world_from_camera: Tensor  # (B, 4, 4)
+    world_from_camera: Array  # (B, 4, 4)
     intrinsics: Tensor  # (B, 4)
     labels: Labels
     tokens: Tensor | None
 
     def mirrored(self) -> "Batch":
-        """The same views of the building's mirror image. Cached tokens cannot be mirrored."""
-        world, camera = (tensor(signs, self.images.device) for signs in ([[1], [-1], [1], [1]], [-1, 1, 1, 1]))
+        """The same views of the building's mirror image."""
+        poses = self.world_from_camera * [[1], [-1], [1], [1]] * [-1, 1, 1, 1]
         fx, fy, cx, cy = self.intrinsics.T
         labels = Labels(*(label.flip(-1) for label in self.labels._replace(facing=-self.labels.facing)))
         intrinsics = torch.stack([fx, fy, 1 - cx, cy], dim=1)
-        return Batch(self.images.flip(2), world * self.world_from_camera * camera, intrinsics, labels, None)
+        return Batch(self.images.flip(2), poses, intrinsics, labels, None)
+
+    def varied(self, is_mirrored: bool) -> "Batch":
+        """So that no image is seen twice. Cached tokens cannot be varied."""
+        if self.tokens is not None:
+            return self
+        batch = self.mirrored() if is_mirrored else self
+        return batch._replace(images=jittered(batch.images))
 
 
 @dataclass(frozen=True)
@@ -86,7 +93,7 @@ def _labelled_images(folder: Path, recipe: Recipe) -> dict[str, Tensor]:
     for frame in open_scene(folder, SourceSettings()).frames:
         if (room := room_of(truth.rooms, frame.world_from_camera)) is None and truth.rooms:
             continue
-        prepared = prepare(frame, NetworkSettings(tokens=recipe.tokens))
+        prepared = prepare(frame, NetworkSettings(tokens=recipe.tokens), with_segments=False)
         size = [8 * side // PATCH for side in prepared.pixels.shape[1::-1]]
         images = LabelImages(*(_label_image(folder / kind / frame.name, size) for kind in LabelImages._fields))
         view = prepared.world_from_camera, prepared.intrinsics, images, recipe.through_share
@@ -122,6 +129,9 @@ class Examples:
         self.alike: dict[tuple[int, ...], list[tuple[Scene, int]]] = {}  # By the images' shape.
         self.rooms: list[tuple[Scene, Prism, list[int]]] = []
         self.tensors: dict[Scene, dict[str, Tensor]] = {}  # Memory-mapped.
+        self.add(scenes)
+
+    def add(self, scenes: Sequence[Scene]) -> None:
         for scene in scenes:
             self.tensors[scene] = load_file(scene.file) | (load_file(scene.tokens) if scene.tokens else {})
             room = self.tensors[scene]["room"].numpy()
@@ -135,8 +145,8 @@ class Examples:
 
     def draw_images(self, count: int, random: np.random.Generator) -> Batch:
         pool = self.alike[self._shape(self.images[random.integers(len(self.images))][0])]
-        batch = self._read([pool[index] for index in random.integers(len(pool), size=count)])
-        return batch.mirrored() if batch.tokens is None and random.random() < 0.5 else batch
+        batch = self.read([pool[index] for index in random.integers(len(pool), size=count)])
+        return batch.varied(random.random() < 0.5)
 
     def draw_rooms(self, count: int, random: np.random.Generator) -> Iterator[tuple[Prism, Batch]]:
         if not self.rooms:
@@ -144,15 +154,20 @@ class Examples:
         for index in random.integers(len(self.rooms), size=count):
             scene, room, views = self.rooms[index]
             chosen = random.permutation(views)[:MOST_VIEWS]
-            yield room, self._read([(scene, int(view)) for view in chosen])
+            yield room, self.read([(scene, int(view)) for view in chosen]).varied(False)
+
+    def read(self, images: list[tuple[Scene, int]]) -> Batch:
+        """As they are cached. Nothing here waits for a GPU, so it overlaps the step before."""
+        read = {}
+        for name, model in self.tensors[images[0][0]].items():
+            stacked = torch.empty(
+                len(images), *model.shape[1:], dtype=model.dtype, pin_memory=self.device.type == "cuda"
+            )
+            read[name] = torch.stack([self.tensors[scene][name][index] for scene, index in images], out=stacked)
+        poses = read.pop("world_from_camera").numpy()
+        read = {name: values.to(self.device, non_blocking=True) for name, values in read.items()}
+        labels = Labels(*(read[name] for name in Labels._fields))
+        return Batch(read["images"], poses, read["intrinsics"], labels, read.get("tokens"))
 
     def _shape(self, scene: Scene) -> tuple[int, ...]:
         return self.tensors[scene]["images"].shape[1:]
-
-    def _read(self, images: list[tuple[Scene, int]]) -> Batch:
-        # All is gathered before any is sent, since sending waits for a GPU to finish the step before.
-        names = self.tensors[images[0][0]]
-        read = {name: torch.stack([self.tensors[scene][name][index] for scene, index in images]) for name in names}
-        read = {name: values.to(self.device) for name, values in read.items()}
-        labels = Labels(*(read[name] for name in Labels._fields))
-        return Batch(read["images"], read["world_from_camera"], read["intrinsics"], labels, read.get("tokens"))

@@ -4,7 +4,7 @@ import io
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,28 +14,29 @@ from torch import Tensor, distributed
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.atomic import write_atomically
 from polylayout_ros.perception.weights import save_weights
+from polylayout_ros.training.arrivals import Arrivals
 from polylayout_ros.training.layout_task import LayoutTask
 from polylayout_ros.training.panorama_task import PanoramaTask
 from polylayout_ros.training.recipes import Stage
 from polylayout_ros.training.task import Job, Task
 
 CHECKPOINT = "checkpoint.pt"
-CHECKPOINT_EVERY = 100
+CHECKPOINT_SECONDS = 30
 
 Optimisers = dict[str, torch.optim.Optimizer]  # By their keys in a checkpoint.
 
 
 def train(job: Job) -> Path | None:
     """Go on from the checkpoint in `job.out`, if there is one. Returns the weights, or None if time ran out first."""
-    with _joined(job.device) as rank:
-        return _run_stages(job, rank)
-
-
-def _run_stages(job: Job, rank: int) -> Path | None:
     deadline = time.monotonic() + job.seconds
-    torch.manual_seed(0)
-    task: Task = PanoramaTask(job) if job.recipe.is_for_panoramas else LayoutTask(job)
-    checkpoint = _read_checkpoint(job, task)
+    with _joined(job.device) as rank, Arrivals(job) if job.followed else nullcontext() as arrivals:
+        torch.manual_seed(0)
+        task: Task = PanoramaTask(job) if job.recipe.is_for_panoramas else LayoutTask(job, arrivals)
+        return _run_stages(job, task, rank, deadline)
+
+
+def _run_stages(job: Job, task: Task, rank: int, deadline: float) -> Path | None:
+    checkpoint, written = _read_checkpoint(job, task), time.monotonic()
     for number, stage in enumerate(job.recipe.stages):
         first = checkpoint["step"] if number == checkpoint["stage"] else 0
         if number < checkpoint["stage"] or first == stage.steps:
@@ -50,11 +51,13 @@ def _run_stages(job: Job, rank: int) -> Path | None:
             torch.manual_seed(int(random.integers(2**31)))
             history.append(_step(optimisers, loss(random), stage, step))
             out_of_time = bool(_mean_over_processes(torch.tensor(float(time.monotonic() > deadline))))
-            if rank == 0 and (out_of_time or (step + 1) % CHECKPOINT_EVERY == 0 or step + 1 == stage.steps):
+            if rank == 0 and (
+                out_of_time or time.monotonic() > written + CHECKPOINT_SECONDS or step + 1 == stage.steps
+            ):
                 _write_checkpoint(job, task, optimisers, number, step + 1)
                 means = ", ".join(f"{name} {np.mean([row[name].item() for row in history]):.4f}" for name in history[0])
                 job.report(f"stage {number + 1}, step {step + 1} of {stage.steps}: {means}")
-                history = []
+                history, written = [], time.monotonic()
             if out_of_time:
                 return None
     return job.out / task.file_name

@@ -15,7 +15,7 @@ class Stage(SettingsGroup):
     trains the panorama network of that name."""
 
     tune: Literal["maps", "decoder", "all"] = "decoder"
-    """What of the layout network learns. All but `all` read cached tokens of the frozen encoder, which suits a CPU."""
+    """What of the layout network learns. On a CPU, all but `all` read cached tokens of the frozen encoder."""
 
     steps: int = Field(ge=1)
     """Optimiser steps."""
@@ -34,6 +34,9 @@ class Stage(SettingsGroup):
 
     with_maps: bool = True
     """Whether a dense stage teaches the edge maps too. It is a fifth quicker without."""
+
+    compiled: bool = False
+    """Whether a dense stage goes through torch.compile, which takes minutes for each shape of image."""
 
 
 class Recipe(SettingsGroup):

@@ -25,6 +25,8 @@ class Job:
     device: torch.device
     seconds: float = np.inf
     report: Callable[[str], None] = print
+    followed: Sequence[Path] = ()  # Folders in which more scenes appear during the run.
+    labellers: int = 1  # Processes that label those.
 
     def prepared(self, prepare: Callable[[Path], Prepared]) -> list[Prepared]:
         """Each process fills the cache for a share of the scenes, and then all read all."""

@@ -34,12 +34,11 @@ def solver_loss(
 ) -> Tensor:
     """Eq. 8: how far points on the true room's surface land from where they should, when warped through the result."""
     device = batch.images.device
-    centres = batch.world_from_camera[:, :3, 3]
+    poses = tensor(batch.world_from_camera, device)
+    centres = poses[:, :3, 3]
     pivot = centres.mean(0) * tensor([1, 1, 0], device)
     index = torch.zeros(len(centres), dtype=torch.long, device=device)
-    views = Views(
-        index, index, batch.world_from_camera[:, :3, :3], centres - pivot, batch.intrinsics, maps=prediction.maps
-    )
+    views = Views(index, index, poses[:, :3, :3], centres - pivot, batch.intrinsics, maps=prediction.maps)
     room = room.moved(-pivot.cpu().numpy())
     rings, alone = Rings.of([room.outline], device), np.zeros(1, int)
     table = make_table([rings.previous.shape[1]], Groups(alone, alone, alone), np.zeros((1, 4), bool), False, device)

@@ -1,7 +1,9 @@
 """Real steps of both stages, on small images."""
 
+import shutil
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +14,10 @@ from ideal_world import CAMERA, camera_pose, two_rooms
 from safetensors.torch import load_file
 
 from polylayout_ros.errors import InputError
+from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.perception.weights import SHIPPED
+from polylayout_ros.training import arrivals
+from polylayout_ros.training.examples import Examples, cache_scene
 from polylayout_ros.training.labels import LabelImages, label_image
 from polylayout_ros.training.loop import train
 from polylayout_ros.training.recipes import Recipe, Stage
@@ -55,6 +60,41 @@ def test_the_encoder_can_learn_too(job):
     stages = [stage.model_copy(update={"tune": "all", "steps": 1}) for stage in RECIPE.stages]
     assert train(replace(job, recipe=Recipe(tokens=48, stages=stages)))
     assert "encoder.blocks" in changed(job.out)
+
+
+def test_scenes_that_appear_during_a_run_are_labelled_and_a_bad_one_is_named(job, photo_scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(arrivals, "LOOK_SECONDS", 0.05)
+    data = tmp_path / "data"
+
+    def appear(name, *left_out):
+        shutil.copytree(photo_scene, tmp_path / name, ignore=shutil.ignore_patterns(*left_out))
+        return (tmp_path / name).rename(data / name)
+
+    def next_scenes(watcher):
+        for _ in range(2000):
+            if scenes := watcher.take():
+                return [scene.folder for scene in scenes if scene.file.exists()]
+            time.sleep(0.05)
+        return []
+
+    data.mkdir()
+    with arrivals.Arrivals(replace(job, scenes=[appear("first")], followed=[data])) as watcher:
+        second = appear("second")
+        assert next_scenes(watcher) == watcher.taken == [second]
+        appear("broken", "sparse")
+        with pytest.raises(InputError, match="broken"):
+            next_scenes(watcher)
+
+
+def test_a_mirrored_batch_is_that_of_the_mirrored_building(job):
+    scene = cache_scene(job.scenes[0], job.cache, RECIPE, None)
+    batch = Examples([scene], job.device).read([(scene, 0)]).mirrored()
+    ((name, room),) = read_layout(scene.folder / "truth.json").rooms.items()
+    rooms = {name: replace(room, polygon=room.polygon[::-1] * [1, -1])}
+    blank = LabelImages(*np.zeros((3, *batch.labels.seen.shape[1:]), np.uint8))
+    expected = label_image(rooms, [], name, batch.world_from_camera[0], batch.intrinsics[0].numpy(), blank, 0.7)
+    assert (batch.labels.log_depth[0] - expected.log_depth).abs().max() < 0.01
+    assert (batch.labels.facing[0] - expected.facing).float().cos().mean() > 0.99
 
 
 def test_two_processes_train_together(photo_scene, tmp_path):
