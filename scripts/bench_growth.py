@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from polylayout_ros.benchmark import make_scene
+from polylayout_ros.benchmark.timing import make_scene
 from polylayout_ros.ros.session import Session
 from polylayout_ros.ros.settings import settings_from
 from polylayout_ros.sources.recording import open_recording

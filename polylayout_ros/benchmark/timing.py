@@ -20,6 +20,7 @@ from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.offline.scene import map_scene
 from polylayout_ros.perception.network import ENCODER, PATCH
 from polylayout_ros.perception.perceiver import prepare
+from polylayout_ros.perception.settings import NetworkSettings
 from polylayout_ros.perception.weights import encoder_file
 from polylayout_ros.sources.recording import open_recording
 from polylayout_ros.synth.generate import generate
@@ -29,6 +30,7 @@ PAPER_TOKENS = 1225
 BASELINE_VIEWS = 20  # The encoder's time per view does not depend on how many there are.
 COMPARED_VIEWS = 50
 FIRST_SEED = 2_000_000
+FLOAT32 = NetworkSettings(precision="full")
 
 
 @dataclass(frozen=True)
@@ -61,52 +63,55 @@ def make_scene(folder: Path, rooms: int, height: int) -> Path:
 
 
 def measure(scene: Path, device: str, repeats: int) -> Timing:
-    mapper = Mapper(Settings.model_validate({"floor_z": 0, "device": device, "keyframes": {"queue": 10_000}}))
+    mapper = new_mapper(device)
     files = list(open_recording(scene, mapper.settings.source).frames)
     decoded = [replace(frame, load_image=frame.load_image().view) for frame in files]
 
-    def offer(frames: Sequence[Frame], fresh: bool = True) -> None:
-        if fresh:
-            mapper.reset()
-        for frame in frames:
-            mapper.offer(frame)
-
     def solved_but_one() -> None:
-        offer(decoded[1:])
-        mapper.update()
-        offer(decoded[:1], fresh=False)
+        offer(mapper, decoded[1:]).update()
+        offer(mapper, decoded[:1], fresh=False)
 
     def timed(work: Callable[[], object], before: Callable[[], object] = lambda: None) -> float:
-        return _median_seconds(work, before, repeats)
+        return median_seconds(work, before, repeats)
 
-    offer(decoded[:10])
-    mapper.update()  # Warm up.
+    offer(mapper, decoded[:10]).update()  # Warm up.
     return Timing(
         len(files),
         _baseline(decoded[:BASELINE_VIEWS], mapper.perceiver.device, repeats) * len(files),
         timed(lambda: map_scene(scene, 0, device)),
-        timed(mapper.update, lambda: offer(decoded)),
+        timed(mapper.update, lambda: offer(mapper, decoded)),
         timed(lambda: [prepare(frame, mapper.settings.network) for frame in files]),
-        timed(mapper.perceive, lambda: offer(files)),
-        timed(mapper.update, lambda: (offer(decoded), mapper.perceive())),  # type: ignore[func-returns-value]
+        timed(mapper.perceive, lambda: offer(mapper, files)),
+        timed(mapper.update, lambda: offer(mapper, decoded).perceive()),
         timed(mapper.update, solved_but_one),
         *_command(scene, device),
-        _disagreement(decoded, mapper) if len(files) <= COMPARED_VIEWS else np.nan,
+        wall_distance([mapper, new_mapper("cpu", network=FLOAT32)], decoded)
+        if len(files) <= COMPARED_VIEWS
+        else np.nan,
     )
 
 
-def _disagreement(frames: Sequence[Frame], mapper: Mapper) -> float:
-    network = mapper.settings.network.model_copy(update={"precision": "full"})
-    outlines = []
-    for own in (mapper, Mapper(mapper.settings.model_copy(update={"device": "cpu", "network": network}))):
-        own.reset()
-        for frame in frames:
-            own.offer(frame)
-        outlines.append(shapely.union_all([room.shape.boundary for room in own.update().rooms.values()]))
+def new_mapper(device: str, **settings: object) -> Mapper:
+    """For the scenes of `make_scene`."""
+    return Mapper(Settings.model_validate({"floor_z": 0, "device": device, "keyframes": {"queue": 10_000}} | settings))
+
+
+def offer(mapper: Mapper, frames: Sequence[Frame], fresh: bool = True) -> Mapper:
+    if fresh:
+        mapper.reset()
+    for frame in frames:
+        mapper.offer(frame)
+    return mapper
+
+
+def wall_distance(mappers: Sequence[Mapper], frames: Sequence[Frame]) -> float:
+    """The most, in metres, by which the walls that two mappers find in `frames` differ."""
+    layouts = [offer(mapper, frames).update() for mapper in mappers]
+    outlines = [shapely.union_all([room.shape.boundary for room in layout.rooms.values()]) for layout in layouts]
     return float(shapely.hausdorff_distance(*outlines))
 
 
-def _median_seconds(work: Callable[[], object], before: Callable[[], object], repeats: int) -> float:
+def median_seconds(work: Callable[[], object], before: Callable[[], object], repeats: int) -> float:
     seconds = []
     for _ in range(repeats):
         before()
@@ -129,7 +134,7 @@ def _baseline(frames: Sequence[Frame], device: torch.device, repeats: int) -> fl
     batches = images.split(len(images) if device.type == "cuda" else 2)  # Whichever is quickest there.
     # Reading a value waits for a GPU to finish.
     encoder(batches[0]).sum().item()
-    return _median_seconds(lambda: [encoder(b).sum().item() for b in batches], lambda: None, repeats) / len(frames)
+    return median_seconds(lambda: [encoder(b).sum().item() for b in batches], lambda: None, repeats) / len(frames)
 
 
 def _command(scene: Path, device: str) -> tuple[float, float]:

@@ -1,0 +1,1 @@
+"""How fast the product is, and whether a GPU agrees with the CPU."""
