@@ -36,7 +36,7 @@ def train(job: Job) -> Path | None:
 
 
 def _run_stages(job: Job, task: Task, rank: int, deadline: float) -> Path | None:
-    checkpoint, written = _read_checkpoint(job, task), time.monotonic()
+    checkpoint = _read_checkpoint(job, task)
     for number, stage in enumerate(job.recipe.stages):
         first = checkpoint["step"] if number == checkpoint["stage"] else 0
         if number < checkpoint["stage"] or first == stage.steps:
@@ -45,7 +45,7 @@ def _run_stages(job: Job, task: Task, rank: int, deadline: float) -> Path | None
         if first:
             for name, optimiser in optimisers.items():
                 optimiser.load_state_dict(checkpoint[name])
-        history = []
+        history, written = [], time.monotonic()
         for step in range(first, stage.steps):
             random = np.random.default_rng([number, step, rank])
             torch.manual_seed(int(random.integers(2**31)))
