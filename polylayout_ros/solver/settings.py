@@ -10,7 +10,7 @@ from polylayout_ros.perception.evidence import ALL_CHANNELS, EDGE_CHANNELS
 
 class SolverSettings(SettingsGroup):
     device: Literal["cpu", "cuda"] = "cpu"
-    """Where the steps run, whatever the network's device. Each is small, and the host waits for its result."""
+    """Where the steps run, whatever the network's device. They are so small that a CPU is the faster."""
 
     start: Literal["evidence", "hull", "cuboid", "circle"] = "evidence"
     """A room's first polygon: carved from the top view, or drawn round its cameras."""

@@ -70,8 +70,8 @@ RECIPES = {
     ),
     "gpu": Recipe(
         stages=[
-            Stage(loss="dense", tune="all", steps=14000, batch=48, rate=6e-4, fresh_boost=3),
-            Stage(loss="solver", tune="all", steps=1000, batch=2, rate=3e-5, encoder_share=0.1, fresh_boost=10),
+            Stage(loss="dense", tune="all", steps=4000, batch=128, rate=6e-4, fresh_boost=1.5, compiled=True),
+            Stage(loss="solver", tune="maps", steps=80, batch=1, rate=5e-4),
         ]
     ),
     "panoramas": Recipe(

@@ -1,5 +1,6 @@
 """Run a kernel at every cell of a grid: in a loop on the CPU, or a thread each on a GPU."""
 
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -40,6 +41,9 @@ class Cuda:
     def __init__(self) -> None:
         # numba-cuda 0.30 cannot compile anything without this alias, which NumPy 2.5 removed.
         vars(np).setdefault("row_stack", np.vstack)
+        warnings.filterwarnings(
+            "ignore", ".*Grid size .* under-utilization"
+        )  # The coarse passes are meant to be small.
 
     def upload(self, array: Array) -> Any:
         return cuda.to_device(array)
