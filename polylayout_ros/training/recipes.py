@@ -15,7 +15,7 @@ class Stage(SettingsGroup):
     trains the panorama network of that name."""
 
     tune: Literal["maps", "decoder", "all"] = "decoder"
-    """What of the layout network learns. All but `all` read cached tokens of the frozen encoder, which suits a CPU."""
+    """What of the layout network learns. On a CPU, all but `all` read cached tokens of the frozen encoder."""
 
     steps: int = Field(ge=1)
     """Optimiser steps."""
@@ -34,6 +34,9 @@ class Stage(SettingsGroup):
 
     with_maps: bool = True
     """Whether a dense stage teaches the edge maps too. It is a fifth quicker without."""
+
+    compiled: bool = False
+    """Whether a dense stage goes through torch.compile, which takes minutes for each shape of image."""
 
 
 class Recipe(SettingsGroup):
@@ -67,8 +70,8 @@ RECIPES = {
     ),
     "gpu": Recipe(
         stages=[
-            Stage(loss="dense", tune="all", steps=14000, batch=48, rate=6e-4, fresh_boost=3),
-            Stage(loss="solver", tune="all", steps=1000, batch=2, rate=3e-5, encoder_share=0.1, fresh_boost=10),
+            Stage(loss="dense", tune="all", steps=4000, batch=128, rate=6e-4, fresh_boost=1.5, compiled=True),
+            Stage(loss="solver", tune="maps", steps=80, batch=1, rate=5e-4),
         ]
     ),
     "panoramas": Recipe(
