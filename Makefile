@@ -16,8 +16,9 @@ IN_ENV := source scripts/env.sh &&
 demo: setup
 	$(IN_ENV) python scripts/demo.py
 
+# Most tests use one core. Some files' tests share a node, so a file stays in one process.
 test: lint
-	$(IN_ENV) python -m pytest
+	$(IN_ENV) OMP_NUM_THREADS=1 python -m pytest -p xdist --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(IN_ENV) ruff check . scripts/mapper_node scripts/play_bag
