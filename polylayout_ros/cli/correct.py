@@ -37,12 +37,12 @@ def command(
     state, builder = file.read(), LayoutBuilder(grid)
     if not state.rooms:
         raise InputError(f"{saved} holds no room")
-    if edited is None and undo is None:
-        lines = list(map(str, state.corrections)) or ["no corrections"]
-    elif edited is not None:
+    if edited is not None:
         lines = edits.apply_layout(state, builder.build(state), layout_file(edited))
+    elif undo is not None:
+        lines = [f"undid {each}" for each in edits.undo(state, undo)]
     else:
-        lines = [f"undid {each}" for each in edits.undo(state, undo or 0)]
+        lines = list(map(str, state.corrections)) or ["no corrections"]
     layout = builder.build(state)
     if edited is not None or undo is not None:
         file.write(state)

@@ -15,7 +15,7 @@ from polylayout_ros.corrections.requests import simple_polygon
 from polylayout_ros.corrections.shapes import pieces_of
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.checksums import Entry, entries_of
-from polylayout_ros.geometry.layout import Layout
+from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.priors import SMALLEST_ROOM_M2
 
 IGNORED = "windows, and obstacles that were taken out, stay as the camera sees them"
@@ -44,13 +44,13 @@ def edits_in(edited: Layout, written: Collection[str] | None, current: Layout) -
     corrections += _removals(gone, edited, drawn)
     drawn = corrected(current, corrections, 0.0)
     corrections += (_addition(entry, edited, drawn) for entry in new if entry.kind not in ("room", "name", "window"))
-    names = {key: name for kind, key, name in new if kind == "name" and _is_known(key, edited, current)}
+    names = {key: name for kind, key, name in new if kind == "name" and _is_known(key, edited.rooms[key], current)}
     has_ignored = any(entry.kind == "window" for entry in new + gone) or any(entry.kind == "obstacle" for entry in gone)
     return Edits(corrections, names, has_ignored)
 
 
-def _is_known(room_id: str, edited: Layout, current: Layout) -> bool:
-    room, known = edited.rooms[room_id], current.rooms.get(room_id)
+def _is_known(room_id: str, room: Room, current: Layout) -> bool:
+    known = current.rooms.get(room_id)
     return known is not None and known.storey == room.storey and known.shape.intersects(room.shape)
 
 
@@ -61,7 +61,7 @@ def _outline(entry: Entry, current: Layout) -> Correction:
     if len(pieces_of(room.shape)) != 1:
         raise InputError(f"room {key} must be one piece of over {SMALLEST_ROOM_M2} m²")
     heights = room.floor_z, room.ceiling_z
-    if _is_known(key, Layout({key: room}), current):
+    if _is_known(key, room, current):
         return Correction(Kind.OUTLINE, room.storey, area=room.shape, room=key, heights=heights)
     name = room.name or (None if key.isdigit() else key)
     return Correction(Kind.OUTLINE, room.storey, area=room.shape, name=name, heights=heights)

@@ -19,8 +19,8 @@ def write_edited_plan(path: Path, target: Path, storey: int, settings: GridSetti
     new = [entry.record for checksum, entry in entries_of(layout).items() if written and checksum not in written]
     layout = replace(
         layout,
-        doors=tuple(replace(door, given=door.given or any(door is each for each in new)) for door in layout.doors),
-        keepouts=layout.keepouts + tuple(each for each in layout.obstacles if any(each is other for other in new)),
+        doors=tuple(replace(door, given=door.given or door in new) for door in layout.doors),
+        keepouts=layout.keepouts + tuple(each for each in layout.obstacles if each in new),
     )
     if layout.paths or layout.obstacles:
         if not (beside := storey_folder(path.parent, layout, storey) / "map.yaml").exists():

@@ -105,9 +105,10 @@ class _Overlay:
         assert split.room is not None
         shares = np.array([(rooms[room_id].shape & halves[0]).area / rooms[room_id].shape.area for room_id in old])
         on_left = [room_id for room_id, share in zip(old, shares, strict=True) if share > 0.5]
-        if np.minimum(shares, 1 - shares).max() < CLEAN_CUT and 0 < len(on_left) < len(old):
+        on_right = [room_id for room_id in old if room_id not in on_left]
+        if on_left and on_right and np.minimum(shares, 1 - shares).max() < CLEAN_CUT:
             self._join(on_left, split.room, split.name)  # The mapper has since found the wall, and knows it better.
-            self._join(on_right := [room_id for room_id in old if room_id not in on_left], on_right[0], None)
+            self._join(on_right, on_right[0], None)
             return
         left, right = (reshaped([rooms[room_id] for room_id in old], half) for half in halves)
         self._replace(old, {old[0]: right, split.room: replace(left, name=split.name)})
@@ -189,11 +190,11 @@ class _Overlay:
         """Wall along a line: a partition, unless a room ends there."""
         self._clear(wall.points)
         self._solid.append(wall.points)
-        room_id = room_around(self._rooms, wall.points.mean(0))
-        if room_id and (wall.kind is Kind.ADD_PARTITION or not faces_at(self._rooms, wall.points)):
+        room_id, faces = room_around(self._rooms, wall.points.mean(0)), faces_at(self._rooms, wall.points)
+        if room_id and (wall.kind is Kind.ADD_PARTITION or not faces):
             self._remove_partition(wall)
             self._layout = replace(self._layout, partitions=(*self._layout.partitions, Partition(room_id, wall.points)))
-        elif faces := faces_at(self._rooms, wall.points):
+        else:
             self._solid += [face.ends for face in faces]
 
     def _clear(self, ends: Array) -> None:

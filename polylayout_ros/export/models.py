@@ -27,7 +27,7 @@ def room_surfaces(layout: Layout) -> list[tuple[str, str, Array]]:
     parts = {}
     for plan in storey_plans(layout):
         body = _wall_body(plan)
-        rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == plan.storey}
+        rooms = layout.rooms_on(plan.storey)
         owners = [(_room_of(each.source, layout), each) for each in plan.openings]
         # A wall between two rooms goes to the higher one.
         for room_id, room in sorted(rooms.items(), key=lambda item: -item[1].ceiling_z):

@@ -110,7 +110,7 @@ def dimensioned_walls(entry: PlanRoom) -> list[tuple[Wall, Figure]]:
 
 
 def _plan(layout: Layout, storey: int) -> Plan:
-    rooms = [_plan_room(layout, room_id) for room_id, room in layout.rooms.items() if room.storey == storey]
+    rooms = [_plan_room(layout, room_id) for room_id in layout.rooms_on(storey)]
     floors = shapely.union_all([entry.room.shape.buffer(0) for entry in rooms])
     joined = _grown(_grown(floors, THICKEST_WALL / 2), USUAL_WALL - THICKEST_WALL / 2)
     openings = _openings(rooms)

@@ -104,10 +104,9 @@ def confirmed_walls(
 ) -> Array:
     """The mask of the plan's occupied cells that stand for walls that were seen."""
     cache, seen = cache or Cache(), np.zeros(grid.cells.shape, bool)
-    for room in layout.rooms.values():
-        if room.storey == storey:
-            where, near = cache(near_seen_walls, room, Extent.of(grid), settings)
-            seen[where] |= near
+    for room in layout.rooms_on(storey).values():
+        where, near = cache(near_seen_walls, room, Extent.of(grid), settings)
+        seen[where] |= near
     return seen & (grid.cells == OCCUPIED)
 
 
@@ -120,10 +119,9 @@ def keepout_mask(grid: Grid, confirmed: Array, settings: GridSettings) -> Grid:
 def room_labels(layout: Layout, grid: Grid, storey: int, cache: Cache) -> Grid:
     """Each room's number on its floor, and 0 elsewhere. Past LAST_LABEL, the numbers start again from 1."""
     cells = np.zeros_like(grid.cells)
-    for room_id, room in layout.rooms.items():
-        if room.storey == storey:
-            where, inside = cache(_floor_mask, room, Extent.of(grid))
-            cells[where][inside] = (int(room_id) - 1) % LAST_LABEL + 1
+    for room_id, room in layout.rooms_on(storey).items():
+        where, inside = cache(_floor_mask, room, Extent.of(grid))
+        cells[where][inside] = (int(room_id) - 1) % LAST_LABEL + 1
     return Grid(cells, grid.origin, grid.resolution)
 
 

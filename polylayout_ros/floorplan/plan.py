@@ -48,11 +48,10 @@ def rasterise(
 
     # Solved walls are sharper than any one scan. They can only take free space away.
     anchors, extent = line_mask(plan, [path[:, :2] for path in layout.paths]), Extent.of(plan)
-    for room in layout.rooms.values():
-        if room.storey == storey:
-            where, indoors, measured = cache(_room_masks, room, extent, settings)
-            anchors[where] |= indoors
-            plan.cells[where][measured & (walls.cells[where] == OCCUPIED)] = OCCUPIED
+    for room in layout.rooms_on(storey).values():
+        where, indoors, measured = cache(_room_masks, room, extent, settings)
+        anchors[where] |= indoors
+        plan.cells[where][measured & (walls.cells[where] == OCCUPIED)] = OCCUPIED
     plan.cells[(walls.cells == OCCUPIED) & (plan.cells == FREE)] = UNKNOWN  # Where a wall is only guessed.
     _open_given_doors(plan, walls, layout, storey)
     _drop_overshoots(plan, anchors)
@@ -72,13 +71,15 @@ def with_keepouts(grid: Grid, layout: Layout, storey: int) -> Grid:
 
 def _open_given_doors(plan: Grid, walls: Grid, layout: Layout, storey: int) -> None:
     """The user's word holds against a wall that is seen there, such as an automatic door, but not an object."""
-    for door in layout.doors:
-        if door.given and door.open and layout.rooms[door.rooms[0]].storey == storey:
-            doorway = shapely.LineString(door.ends).buffer(DOORWAY_DEPTH, cap_style="flat")
-            objects = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
-            where, part = crop(plan, door.ends, DOORWAY_DEPTH)
-            cells = area_mask(part, doorway - shapely.union_all([each for each in objects if each.intersects(doorway)]))
-            plan.cells[where][cells] = walls.cells[where][cells]
+    rooms = layout.rooms_on(storey)
+    if not (doors := [door for door in layout.doors if door.given and door.open and door.rooms[0] in rooms]):
+        return
+    objects = [shapely.Polygon(each.polygon).buffer(0) for each in layout.obstacles if each.storey == storey]
+    for door in doors:
+        doorway = shapely.LineString(door.ends).buffer(DOORWAY_DEPTH, cap_style="flat")
+        where, part = crop(plan, door.ends, DOORWAY_DEPTH)
+        cells = area_mask(part, doorway - shapely.union_all([each for each in objects if each.intersects(doorway)]))
+        plan.cells[where][cells] = walls.cells[where][cells]
 
 
 def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array, Array]:

@@ -32,7 +32,7 @@ Cell = tuple[int, int]
 
 def route_graph(layout: Layout, plan: Grid, settings: GridSettings, storey: int = 0) -> RouteGraph:
     floor = _Floor(plan, paths_on_storey(layout, storey), settings.robot_radius)
-    rooms = {room_id: room for room_id, room in layout.rooms.items() if room.storey == storey}
+    rooms = layout.rooms_on(storey)
     doors = [door for door in layout.doors if (door.open or door.crossed) and door.rooms[0] in rooms]
     stops: dict[Cell, dict[str, str]] = {}
     sides: dict[Door, list[Cell]] = defaultdict(list)

@@ -97,7 +97,7 @@ def rasterise_walls(
 
 
 def floor_height(layout: Layout, storey: int) -> float:
-    return float(np.median([room.floor_z for room in layout.rooms.values() if room.storey == storey] or [0.0]))
+    return float(np.median([room.floor_z for room in layout.rooms_on(storey).values()] or [0.0]))
 
 
 def paths_on_storey(layout: Layout, storey: int) -> list[Array]:

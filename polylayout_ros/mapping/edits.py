@@ -19,7 +19,7 @@ MAKE_ROOMS = Kind.SPLIT, Kind.MERGE, Kind.OUTLINE
 
 
 def rename(state: MapState, layout: Layout, room_id: str, name: str | None) -> None:
-    if room_id in state.rooms or room_id not in layout.rooms:
+    if room_id in state.rooms or room_id not in layout.rooms:  # Else it is a room that a correction has made.
         state.rooms[room_id] = replace(state.rooms[room_id], name=name)
     state.corrections = tuple(replace(each, name=name) if each.room == room_id else each for each in state.corrections)
 

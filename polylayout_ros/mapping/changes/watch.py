@@ -15,7 +15,7 @@ from polylayout_ros.geometry.priors import WIDEST_DOOR
 from polylayout_ros.mapping.changes.forgetting import forget
 from polylayout_ros.mapping.changes.places import NARROWEST, OPEN_FLOOR, WALL, Places
 from polylayout_ros.mapping.checks.agreement import SAME_WALL, SPAN
-from polylayout_ros.mapping.checks.recent import RecentView, heights_of, sights_of, top_views_of
+from polylayout_ros.mapping.checks.recent import RecentView, heights_of, median_heights_of, sights_of, top_views_of
 from polylayout_ros.mapping.floor_scans import planar_floor_scan
 from polylayout_ros.mapping.relocalisation import keyframes_near, verdict, votes_on_map
 from polylayout_ros.mapping.state import MapState
@@ -111,8 +111,7 @@ class ChangeWatch:
         """Of the recent views from a row on, by the keyframes from before it."""
         views = [view for view in self._recent if view.placed.row >= row]
         if new := [view for view in views if (view, row) not in self._votes]:
-            floor_z, ceilings = heights_of(views, state)
-            votes = votes_on_map(top_views_of(new, state), state, (floor_z, float(np.median(ceilings))), row)
+            votes = votes_on_map(top_views_of(new, state), state, median_heights_of(views, state), row)
             self._votes |= zip(((view, row) for view in new), votes, strict=True)
         self._votes = {(view, row): self._votes[view, row] for view in views}
         return {view: vote for (view, _), vote in self._votes.items()}
@@ -155,6 +154,6 @@ def _contradictions(scan: PlanarScan, others: list[PlanarScan], rows: Array, bef
     said = np.zeros((len(others), len(shows)), int)
     said[:, shows != 0] = [shown.shown_by(other) * shows[shows != 0] for other in others]
     last_denial = np.where(said < 0, rows[:, None], -1).max(0)
-    first_assent = np.where(said > 0, rows[:, None], before).min(0)
-    is_new = binary_opening((said < 0).any(0) & (last_denial < first_assent.clip(None, before)), np.ones(NARROWEST))
+    first_assent = np.where(said > 0, rows[:, None], before).min(0, initial=before)
+    is_new = binary_opening((said < 0).any(0) & (last_denial < first_assent), np.ones(NARROWEST))
     return places.subset(is_new), shows[is_new]

@@ -15,7 +15,7 @@ from polylayout_ros.geometry.poses import heading
 from polylayout_ros.mapping.calibration.calibrator import Calibrator, apply_estimate
 from polylayout_ros.mapping.checks.agreement import BREAK, FEWEST_VIEWS, SPAN, Agreement, Comparison
 from polylayout_ros.mapping.checks.faults import FROZEN, SLIPPED, Fault, Turns, height_fault, is_frozen, mount_fault
-from polylayout_ros.mapping.checks.recent import RecentView, heights_of, sights_of, top_views_of
+from polylayout_ros.mapping.checks.recent import RecentView, median_heights_of, sights_of, top_views_of
 from polylayout_ros.mapping.relocalisation import verdict, votes_on_map
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MapState
@@ -204,9 +204,8 @@ class Monitor:
         if not self._slip.has_jumped and self._doubt_at_slip(state) < BREAK / 2:
             self._give_back(state)
         elif views := [view for view in self.held if view.sensor not in self.faults][-FITTED_VIEWS:]:
-            floor_z, ceilings = heights_of(views, state)
             is_past_slip = views[0] not in self._slip.after[:SPAN]
-            heights = floor_z, float(np.median(ceilings))
+            heights = median_heights_of(views, state)
             if is_past_slip and verdict(votes_on_map(top_views_of(views, state), state, heights)):
                 self._pass(ROBOT, Check.WALLS)
 

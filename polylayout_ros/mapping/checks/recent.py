@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.calibration.capture import Capture
@@ -58,6 +60,12 @@ def heights_of(views: Sequence[RecentView], state: MapState) -> tuple[float, Arr
     if floor_z is None:
         floor_z = guess_floor(top_views, [room.solved.prism for room in state.rooms_on(state.history.storey).values()])
     return floor_z, guess_ceilings(top_views, floor_z)
+
+
+def median_heights_of(views: Sequence[RecentView], state: MapState) -> tuple[float, float]:
+    """Of the floor and the ceiling."""
+    floor_z, ceilings = heights_of(views, state)
+    return floor_z, float(np.median(ceilings))
 
 
 def sights_of(views: Sequence[RecentView], state: MapState) -> list[Sight]:

@@ -41,9 +41,8 @@ class Cuda:
     def __init__(self) -> None:
         # numba-cuda 0.30 cannot compile anything without this alias, which NumPy 2.5 removed.
         vars(np).setdefault("row_stack", np.vstack)
-        warnings.filterwarnings(
-            "ignore", ".*Grid size .* under-utilization"
-        )  # The coarse passes are meant to be small.
+        # The coarse passes are meant to be small.
+        warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
 
     def upload(self, array: Array) -> Any:
         return cuda.to_device(array)
