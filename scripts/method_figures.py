@@ -103,9 +103,9 @@ def draw_rooms(steps: dict[str, Any]) -> None:
         "Carved (orange), solved (blue), true (black)",
     )
     scans, walls = found.scans, found.walls
-    points, shown = np.array([scan.ends for scan in scans]), np.array([scan.weight > 0 for scan in scans])
+    points, shown = scans.ends, scans.weight > 0
     ends.scatter(*points[shown].T, s=1, color="black", alpha=0.3)
-    ends.scatter(*np.array([scan.origin for scan in scans]).T, s=5, color=ORANGE)
+    ends.scatter(*scans.origin.T, s=5, color=ORANGE)
     x, y = (walls.raster.points @ found.map_from_plan).transpose(2, 0, 1)
     votes.pcolormesh(x, y, walls.wall.max(0), cmap="bwr", vmin=-1.3, vmax=1.3, shading="gouraud")
     owners.scatter(*points[shown].T, s=2, c=found.columns[shown], cmap="tab10", vmin=0, vmax=9)

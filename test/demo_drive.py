@@ -11,8 +11,7 @@ from polylayout_ros.evaluation.plans import true_floor
 from polylayout_ros.evaluation.scores import score, summarise
 from polylayout_ros.export.layout_json import read_layout
 from polylayout_ros.floorplan.plan import rasterise
-from polylayout_ros.floorplan.raster import area_mask
-from polylayout_ros.geometry.grid import FREE
+from polylayout_ros.geometry.grid import FREE, area_mask
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.mapping.mapper import Mapper
 from polylayout_ros.mapping.settings import Settings

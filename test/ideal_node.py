@@ -78,7 +78,7 @@ class IdealNode:
             yield
 
     def failing_solves(self):
-        return mock.patch("polylayout_ros.solver.solve.lm_step", side_effect=RuntimeError("out of memory"))
+        return mock.patch("polylayout_ros.solver.solve.stepped", side_effect=RuntimeError("out of memory"))
 
     def close(self):
         if self._is_open:

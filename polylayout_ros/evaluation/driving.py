@@ -6,9 +6,9 @@ from scipy import ndimage
 
 from polylayout_ros.evaluation.plans import NEAR, Samples, cell_centres, true_floor
 from polylayout_ros.floorplan.navigation import drivable_cells
-from polylayout_ros.floorplan.raster import area_mask, cell_of
+from polylayout_ros.floorplan.raster import cell_of
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, Grid, area_mask
 from polylayout_ros.geometry.layout import Layout
 
 DOOR_DEPTH = 0.35  # Metres to each side of a door's middle that are floor.

@@ -1,5 +1,6 @@
 """A floor scan in the plan: where it was taken, and its directions as ranges."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.motion import exposed_pose
+from polylayout_ros.geometry.motion import exposed_poses
 from polylayout_ros.perception.evidence import BLOCKED, HEADROOMS, FloorScan
 from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses
 
@@ -16,10 +17,10 @@ RANGE_NOISE = 0.02  # A share of the range, for the camera's height.
 
 
 class FloorRanges(NamedTuple):
-    """A floor scan from above, in metres. Each array has a row for each column, anticlockwise."""
+    """A floor scan from above, in metres. Each array has a row for each column, anticlockwise. It may be a batch."""
 
     origin: Array  # (2,)
-    camera_height: float
+    camera_height: Array
     azimuth: Array
     near: Array  # Where the floor comes into view.
     far: Array  # Where it ends, for this robot.
@@ -30,22 +31,29 @@ class FloorRanges(NamedTuple):
 
     @classmethod
     def of(cls, scan: FloorScan, plan_from_camera: Array, floor_z: float, settings: GridSettings) -> "FloorRanges":
-        height = max(plan_from_camera[2, 3] - floor_z, 0.01)
-        level = np.searchsorted(HEADROOMS[:-1], settings.height_for(height))
-        elevation = np.stack([scan.first, scan.end[level], scan.behind[level], scan.lowest.clip(None, 1.4)])
-        across = np.cos(elevation)
-        rays = np.stack([across * np.cos(scan.azimuth), across * np.sin(scan.azimuth), np.sin(elevation)], axis=-1)
-        rays = rays @ (scan.level_from_camera @ plan_from_camera[:3, :3].T)
-        first, end, behind, lowest = np.arctan2(rays[..., 2], np.hypot(rays[..., 0], rays[..., 1]))
+        height = np.maximum(plan_from_camera[..., 2, 3:] - floor_z, 0.01)
+        level = np.searchsorted(HEADROOMS[:-1], settings.height_for(height)).reshape(-1, *[1] * (scan.end.ndim - 1))
+        end, behind, spread, ending = (
+            np.take_along_axis(values, level, -2)[..., 0, :]
+            for values in (scan.end, scan.behind, scan.sigma, scan.ending)
+        )
+        elevation = np.stack([scan.first, end, behind, scan.lowest.clip(None, 1.4)])
+        across, plan_from_level = (
+            np.cos(elevation),
+            plan_from_camera[..., :3, :3] @ scan.level_from_camera.swapaxes(-1, -2),
+        )
+        rays = np.stack([across * np.cos(scan.azimuth), across * np.sin(scan.azimuth), np.sin(elevation)], axis=-2)
+        x, y, z = np.moveaxis(plan_from_level @ rays, -2, 0)
+        slopes = z / np.sqrt(x * x + y * y + 1e-18)
 
-        def on_floor(elevation: Array) -> Array:
-            return height / np.tan((-elevation).clip(1e-3, np.pi / 2))
+        def on_floor(slope: Array) -> Array:
+            return height / np.maximum(-slope, 1e-3)
 
-        far, ending = on_floor(end), scan.ending[level]
-        sigma = np.hypot(far - on_floor(end - np.hypot(ENDING_SIGMA_RAD, scan.sigma[level])), RANGE_NOISE * far)
-        azimuth = np.unwrap(np.arctan2(rays[1, :, 1], rays[1, :, 0]))
-        near = np.where(ending == BLOCKED, np.inf, on_floor(first))
-        return cls(plan_from_camera[:2, 3], height, azimuth, near, far, on_floor(behind), sigma, ending, np.tan(lowest))
+        near, far, behind = on_floor(slopes[:3])
+        lower = np.tan((np.arctan(slopes[1]) - np.sqrt(ENDING_SIGMA_RAD**2 + spread**2)).clip(-np.pi / 2))
+        sigma = np.sqrt((far - on_floor(lower)) ** 2 + (RANGE_NOISE * far) ** 2)
+        azimuth, near = np.unwrap(np.arctan2(y[1], x[1])), np.where(ending == BLOCKED, np.inf, near)
+        return cls(plan_from_camera[..., :2, 3], height[..., 0], azimuth, near, far, behind, sigma, ending, slopes[3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +69,18 @@ class PlacedScan:
 
     def corrected(self, mount: Array) -> tuple[FloorScan, Array]:
         """The scan and plan_from_camera, with all the errors of a mount (6,) put right."""
-        pose = exposed_pose(self.plan_from_camera, self.motion, mount[DELAY])
-        return self.scan.refocused(np.exp(mount[LOG_FOCAL])), corrected_poses(pose[None], mount[None])[0]
+        (scan,), (pose,) = corrected_scans([self], mount[None])
+        return scan, pose
 
     def moved(self, new_from_old: Array) -> "PlacedScan":
         return replace(self, plan_from_camera=new_from_old @ self.plan_from_camera)
+
+
+def corrected_scans(scans: Sequence[PlacedScan], mounts: Array) -> tuple[list[FloorScan], Array]:
+    """See PlacedScan.corrected. Each scan has its own row of `mounts` (V, 6)."""
+    poses = np.array([scan.plan_from_camera for scan in scans])
+    poses = exposed_poses(poses, np.array([scan.motion for scan in scans]), mounts[:, DELAY])
+    scales = np.exp(mounts[:, LOG_FOCAL]).tolist()
+    return [each.scan.refocused(scale) for each, scale in zip(scans, scales, strict=True)], corrected_poses(
+        poses, mounts
+    )

@@ -11,7 +11,6 @@ from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.raster import (
     Extent,
     Slices,
-    area_mask,
     cell_of,
     centre_of,
     corners,
@@ -23,7 +22,7 @@ from polylayout_ros.floorplan.raster import (
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import blank_grid, near_seen_walls, paths_on_storey
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid, area_mask
 from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.poses import inverse
 

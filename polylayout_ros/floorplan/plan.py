@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
-from polylayout_ros.floorplan.raster import Extent, Slices, area_mask, cell_of, corners, crop, grown, line_mask
+from polylayout_ros.floorplan.raster import Extent, Slices, cell_of, corners, crop, grown, line_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import WIDEST_MARGIN, rasterise_walls
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid, area_mask
 from polylayout_ros.geometry.layout import Layout, Room
 
 NEAR_FLOOR = 0.4  # Metres. An occupied cell is no further than this from a room or from free floor.

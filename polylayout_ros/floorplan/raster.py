@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import UNKNOWN, Grid
@@ -54,19 +53,6 @@ def crop(grid: Grid, points: Array, margin: float) -> tuple[Slices, Grid]:
     where = np.s_[low[1] : high[1], low[0] : high[0]]
     x, y = centre_of(grid, low - 0.5).tolist()
     return where, Grid(grid.cells[where], (x, y), grid.resolution)
-
-
-def area_mask(grid: Grid, area: shapely.Geometry) -> Array:
-    """A scanline fill: OpenCV's takes in every cell that an edge touches, and shapely's test of each cell is slow."""
-    rows, columns = grid.cells.shape
-    points, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(area)), return_index=True)
-    x, y = ((points - grid.origin) / grid.resolution - 0.5).T
-    above = np.arange(rows)[:, None] < y
-    row, edge = np.nonzero((above[:, 1:] != above[:, :-1]) & (ring[1:] == ring[:-1]))
-    crossing = x[edge] + (row - y[edge]) * np.diff(x)[edge] / np.diff(y)[edge]
-    toggles = np.zeros((rows, columns + 1), np.uint8)
-    np.bitwise_xor.at(toggles, (row, np.ceil(crossing).clip(0, columns).astype(int)), 1)
-    return np.bitwise_xor.accumulate(toggles[:, :-1], axis=1).view(bool)
 
 
 def line_mask(grid: Grid, lines: Iterable[Array]) -> Array:

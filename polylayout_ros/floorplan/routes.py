@@ -16,11 +16,11 @@ from scipy.sparse.csgraph import dijkstra
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.route_graph import RouteGraph
 from polylayout_ros.floorplan.navigation import drivable_cells
-from polylayout_ros.floorplan.raster import area_mask, centre_of, corners, crop, distance_to, grown, line_mask
+from polylayout_ros.floorplan.raster import centre_of, corners, crop, distance_to, grown, line_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import paths_on_storey
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, Grid
+from polylayout_ros.geometry.grid import FREE, Grid, area_mask
 from polylayout_ros.geometry.layout import Door, Layout, Room
 
 DOOR_DEPTH, DOOR_REACH = 0.5, 1.0  # Metres: from a door to the node on each side; and by which that may move.

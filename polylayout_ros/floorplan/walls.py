@@ -11,10 +11,10 @@ from scipy.sparse.csgraph import connected_components
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
-from polylayout_ros.floorplan.raster import Extent, Slices, area_mask, corners, crop, grown, line_mask
+from polylayout_ros.floorplan.raster import Extent, Slices, corners, crop, grown, line_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid, area_mask
 from polylayout_ros.geometry.layout import Layout, Room
 
 BORDER = 0.5  # Metres of grid kept beyond the walls and the footprint.

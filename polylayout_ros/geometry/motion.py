@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.poses import inverse, rigid
+from polylayout_ros.geometry.poses import inverse
 
 DELAYS = np.arange(-10, 11) / 10  # Seconds.
 STILL = np.zeros((len(DELAYS), 6), np.float32)
@@ -28,10 +28,17 @@ def motion_from(fixed_from_camera: Sequence[Array | None]) -> Array:
 
 def exposed_pose(plan_from_camera: Array, motion: Array, delay: float) -> Array:
     """The pose (4, 4) at the exposure, from that at a stamp which is late by `delay`."""
-    if not delay:
+    return exposed_poses(plan_from_camera[None], motion[None], np.array([delay]))[0]
+
+
+def exposed_poses(plan_from_camera: Array, motions: Array, delays: Array) -> Array:
+    """The same for V cameras."""
+    if not delays.any():
         return plan_from_camera
-    (values,) = _interpolated(DELAYS, motion, np.array([delay]))
-    return plan_from_camera @ rigid(Rotation.from_rotvec(values[:3]).as_matrix(), values[3:])
+    values = np.einsum("vt,vtk->vk", _interpolated(DELAYS, np.eye(len(DELAYS)), delays), motions)
+    stamped_from_exposed = np.tile(np.eye(4), (len(values), 1, 1))
+    stamped_from_exposed[:, :3] = np.dstack([Rotation.from_rotvec(values[:, :3]).as_matrix(), values[:, 3:]])
+    return plan_from_camera @ stamped_from_exposed
 
 
 def in_frame(motion: Array, camera_from_other: Array) -> Array:

@@ -32,7 +32,7 @@ class Rings(NamedTuple):
                 walls = np.arange(start, start + len(ring))
                 links[:, room, walls] = np.roll(walls, 1), np.roll(walls, -1)
                 start += len(ring)
-        return cls(*torch.as_tensor(links, device=device))
+        return cls(*torch.from_numpy(links).to(device, non_blocking=True))
 
     def select(self, rooms: Tensor) -> "Rings":
         return Rings(self.previous[rooms], self.following[rooms])
@@ -60,30 +60,31 @@ def reach(offsets: Tensor, plane: Tensor, origin: Tensor, rays: Tensor) -> Tenso
     return (offsets.gather(1, plane) - origin.gather(1, axis)) / nonzero(rays.gather(2, axis[..., None])[..., 0])
 
 
-def cast_walls(offsets: Tensor, rings: Rings, origin: Tensor, rays: Tensor) -> Hit:
-    """The first wall that each ray leaves the room by. A camera outside thus sees in through the near wall."""
-    with torch.no_grad():
-        walls = offsets[:, FIRST_WALL:]
-        # Walls alternate between x and y, so a last dimension of two lines them up with the rays' x and y.
-        offset, start, end = (
-            values.unflatten(1, (-1, 2))[:, None]
-            for values in (walls, walls.gather(1, rings.previous), walls.gather(1, rings.following))
-        )
-        direction, centre = rays[:, :, None, :2], origin[:, None, None, :2]
-        distance = (offset - centre) / nonzero(direction)
-        along = centre.flip(-1) + distance * direction.flip(-1)
-        span = end - start
-        leaving = direction * torch.stack([span[..., 0], -span[..., 1]], dim=-1) > 0
-        struck = leaving & (distance > 0) & ((along - (start + end) / 2).abs() <= span.abs() / 2 + 1e-5)
-        nearest, wall = torch.where(struck, distance, NO_HIT).flatten(2).min(2)
-    plane = wall + FIRST_WALL
-    return Hit(torch.where(nearest < NO_HIT, reach(offsets, plane, origin, rays), NO_HIT), plane)
+@torch.no_grad()
+def first_walls(offsets: Tensor, rings: Rings, origin: Tensor, rays: Tensor) -> Hit:
+    """The first wall that each ray (V, 3, N) leaves the room by. A camera outside sees in through the near wall."""
+    # Walls alternate between x and y, so in pairs (V, W / 2, 2, 1) they line up with the rays' x and y.
+    walls = (offsets[:, FIRST_WALL:].unflatten(1, (-1, 2)) - origin[:, None, :2]).flatten(1)
+    standoff, start, end = (
+        values.unflatten(1, (-1, 2, 1)) for values in (walls, *(walls.gather(1, link) for link in rings))
+    )
+    span = end - start
+    faces_camera = standoff * torch.stack([span[:, :, 0], -span[:, :, 1]], dim=2) > 0
+    half_length = torch.where(faces_camera, span.abs() / 2 + 1e-5, -1)
+    direction = rays[:, None, :2]
+    distance = standoff / nonzero(direction)
+    beyond_end = (distance * direction.flip(2)).sub_((start + end) / 2).abs_().sub_(half_length)
+    # Arithmetic, since a CPU takes several times as long over comparisons and `where`.
+    is_missed = torch.maximum(beyond_end, -distance).sign_().clamp_min_(0)
+    nearest, wall = torch.maximum(distance, is_missed.mul_(NO_HIT)).flatten(1, 2).min(1)
+    return Hit(nearest.clamp_max(NO_HIT), wall + FIRST_WALL)
 
 
 def cast(offsets: Tensor, rings: Rings, origin: Tensor, rays: Tensor) -> Hit:
     """The first plane of any kind. Offsets (V, 2 + W), origins (V, 3) and rays (V, N, 3) are in the room's frame."""
-    wall = cast_walls(offsets, rings, origin, rays)
+    nearest, plane = first_walls(offsets, rings, origin, rays.mT)
+    to_wall = torch.where(nearest < NO_HIT, reach(offsets, plane, origin, rays), NO_HIT)  # With its gradient.
     level = (rays[..., 2] > 0).long()
     to_level = reach(offsets, level, origin, rays).abs()
-    first = (to_level < wall.distance) & (wall.distance < NO_HIT)
-    return Hit(torch.where(first, to_level, wall.distance), torch.where(first, level, wall.plane))
+    first = (to_level < to_wall) & (nearest < NO_HIT)
+    return Hit(torch.where(first, to_level, to_wall), torch.where(first, level, plane))

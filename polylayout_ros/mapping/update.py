@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
+from polylayout_ros.geometry.arrays import take
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.mapping.association import replace_rooms, retire_keyframes
-from polylayout_ros.mapping.floor_scans import planar_floor_scan
+from polylayout_ros.mapping.floor_scans import planar_floor_scans
 from polylayout_ros.mapping.selection import select_active, unsolved_groups
 from polylayout_ros.mapping.settings import Settings
 from polylayout_ros.mapping.state import MappedRoom, MapState
@@ -71,12 +72,12 @@ def update_rooms(
     ceilings = guess_ceilings(views, floor_z)
     taken = shapely.union_all([room.prism.shape for room in settled])
     shapely.prepare(taken)
-    scans = [view.scan(floor_z, z).outside(taken) for view, z in zip(views, ceilings, strict=True)]
+    scans = views.scan(floor_z, ceilings).outside(taken)
 
     # 4. The scans and the floor scans show the walls. The spaces between those are rooms, each with a first polygon.
-    placed = filter(None, map(state.floor_scans.get, numbers))
-    floor_scans = [planar_floor_scan(scan, state.mounts, floor_z).outside(taken) for scan in placed]
-    labels = RoomLabels.of([state.keyframes[number].label for number in numbers], scans, regions)
+    placed = list(filter(None, map(state.floor_scans.get, numbers)))
+    floor_scans = planar_floor_scans(placed, state.mounts, floor_z).outside(taken) if placed else take(scans, [])
+    labels = RoomLabels.of([state.keyframes[number].label for number in numbers], scans.origin, regions)
     found = Spaces.find(scans, floor_scans, common_yaw(yaws, yaw_weights), labels, earlier, settings.rooms)
     frames = room_frames(found, yaws, yaw_weights, floor_z, ceilings, settled, settings.solver)
     starts = initial_rooms(frames, found, taken, earlier, settings.solver.start, settings.rooms)
@@ -93,14 +94,14 @@ def update_rooms(
 
     # 6. The views, from their refined poses, show how sure each wall is, what of it was seen, and its openings.
     poses = mounts.true_poses(observations)
-    views = [replace(view, plan_from_camera=pose) for view, pose in zip(views, poses, strict=True)]
+    views = replace(views, plan_from_camera=poses)
     rooms = []
     for start, room in zip(starts, kept, strict=True):
         if room is not None:
             # A camera that stands in the room and looks out of its door shows where that door is.
             inside = np.flatnonzero(shapely.contains_xy(room.prism.shape, *poses[:, :2, 3].T))
-            evidence = collect_wall_evidence(room.prism, [views[v] for v in sorted({*start.columns, *inside})])
-            room = with_scatter(room, [views[v] for v in start.columns])
+            evidence = collect_wall_evidence(room.prism, take(views, sorted({*start.columns, *inside})))
+            room = with_scatter(room, take(views, list(start.columns)).scan(room.prism.floor_z, room.prism.ceiling_z))
             columns = {numbers[view]: own for view, own in start.columns.items()}
             label, partitions = shown_label(start.label), find_partitions(room.prism, found, settings.rooms)
             rooms.append(MappedRoom(room, evidence, storey, label, partitions=partitions, columns=columns))

@@ -38,8 +38,9 @@ def pairwise_layout(model: Model, columns: Columns, camera_height: float) -> tup
     arms, outlines = marks.points - cameras.positions[:, None], []
     for own in np.eye(len(arms), dtype=bool):
         used = own[:, None] & (entries == 0)
-        if scans := planar_scans(cameras.positions, arms, marks.normals, marks.sigma, used, entries):
-            outlines += carve(scans, lambda points: np.zeros(points.shape[:-1]), RoomSettings())[:1]
+        if used.any():
+            scans = planar_scans(cameras.positions, arms, marks.normals, marks.sigma, used, entries)
+            outlines += carve(scans, lambda raster: np.zeros(raster.shape), RoomSettings())[:1]
     shapes = np.array([manhattan.to_polygon(outline) for outline in outlines], object)
     area = shapely.area(shapes)
     count, room = connected_components(

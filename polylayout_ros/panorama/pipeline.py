@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from polylayout_ros.errors import InputError
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.mapping.settings import Settings
@@ -79,8 +79,11 @@ def map_panoramas(
 
 def layout_of(found: Reconstruction, panoramas: Sequence[Panorama], settings: Settings) -> Layout:
     own = [(panoramas[view], found.cameras.plan_from_aligned(index)) for index, view in enumerate(found.views)]
-    crops = [TopView.of(crop.evidence, pose @ crop.plan_from_camera) for each, pose in own for crop in each.crops]
-    rooms = refine_rooms(close_rooms(found, np.array([each.height for each, _ in own])), crops)
+    crops = TopView.batch(
+        [crop.evidence for each, _ in own for crop in each.crops],
+        np.array([pose @ crop.plan_from_camera for each, pose in own for crop in each.crops]),
+    )
+    rooms = refine_rooms(close_rooms(found, np.array([each.height for each, _ in own])), unstack(crops))
     layout = build_layout(observed_rooms(found, rooms, crops), settings.grid.robot_radius)
     scans = [(scan, pose @ rigid(turn, [0, 0, each.height])) for each, pose in own for scan, turn in each.floor_scans]
     return with_seen_floor(layout, scans, settings.grid)

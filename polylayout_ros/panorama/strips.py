@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.camera import Camera
 from polylayout_ros.geometry.poses import aimed, level_from_camera
 from polylayout_ros.geometry.sightlines import COLUMNS, as_complex, column_azimuths
@@ -120,7 +120,7 @@ def _stitched(maps: Tensor, poses: Array, stride: int) -> Tensor:
 def _scan(observations: list[Observation], height: float) -> Array:
     azimuth, unrolled = column_azimuths(), np.zeros((len(SCAN_ROWS), COLUMNS))
     views = top_views(observations, Mounts.exact())
-    for index, (view, ceiling_z) in enumerate(zip(views, guess_ceilings(views, 0.0), strict=True)):
+    for index, (view, ceiling_z) in enumerate(zip(unstack(views), guess_ceilings(views, 0.0), strict=True)):
         scan, rays, precision = view.scan(0.0, ceiling_z), view.evidence.scan.rays, view.evidence.scan.precision
         reach, normal = scan.ranges.clip(0.1), as_complex(scan.normal) * np.exp(-1j * scan.azimuth)
         rows = [np.log(reach / height), np.log((scan.sigma / reach).clip(0.01, 1)) / 2 + 1, normal.real, normal.imag]

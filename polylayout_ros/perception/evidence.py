@@ -1,6 +1,8 @@
 """What is kept of an image. It is all in the camera's frame, so it outlives corrections to the pose."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import cv2
@@ -64,11 +66,23 @@ class Evidence:
 
     def seen_along(self, rays: Array) -> Array:
         """The probability of each of SEEN_CLASSES along rays (A, B, 3), as (5, A, B); zero outside the image."""
-        position = rays[..., :2] / rays[..., 2:].clip(1e-3) * self.intrinsics[:2] + self.intrinsics[2:]
-        pixels = (position.clip(-1, 2) * self.seen.shape[:0:-1] - 0.5).astype(np.float32)
-        return (
-            np.array([cv2.remap(layer, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR) for layer in self.seen]) / 255
-        )
+        return seen_classes([self], [rays.shape[1]], np.moveaxis(rays, 2, 0))
+
+
+def seen_classes(
+    views: Sequence[Evidence], counts: Sequence[int], rays: Array, classes: Sequence[int] = SEEN_CLASSES
+) -> Array:
+    """As `seen_along`, for some `classes`. The rays (3, A, B) of each view in turn take its count of the B."""
+    cameras = np.array([(*view.intrinsics, *view.seen.shape[:0:-1]) for view in views], np.float32).reshape(-1, 6)
+    focal, middle, size = cameras.T.repeat(counts, 1).reshape(3, 2, 1, rays.shape[2])
+    rays = rays.astype(np.float32, copy=False)
+    x, y = (rays[:2] / rays[2].clip(1e-3, np.inf) * focal + middle).clip(-1, 2) * size - 0.5
+    seen = np.zeros((len(classes), *x.shape), np.uint8)
+    for view, count, end in zip(views, counts, accumulate(counts), strict=True):
+        own = np.s_[:, end - count : end]
+        for layer, result in zip(classes, seen, strict=True) if count else ():
+            result[own] = cv2.remap(view.seen[layer], x[own], y[own], cv2.INTER_LINEAR)
+    return seen * np.float32(1 / 255)
 
 
 @dataclass(frozen=True, eq=False)

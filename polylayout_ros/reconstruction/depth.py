@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, stack
 from polylayout_ros.geometry.frame import Frame
 from polylayout_ros.geometry.poses import rigid
 from polylayout_ros.perception.evidence import ON_FLOOR, ON_PERSON, STRUCTURE
@@ -53,7 +53,7 @@ def read_views(
 
 def usual_height(readings: Collection[Reading]) -> float:
     """The camera's, in metres, as the network has it. That is near enough for the poses, which are scaled later."""
-    return -guess_floor([reading.top_view for reading in readings], [])
+    return -guess_floor(stack([reading.top_view for reading in readings]), [])
 
 
 def look_at(views: Sequence[Features], rotations: Array, focal: float, perceiver: Perceiver) -> NetworkOutput:

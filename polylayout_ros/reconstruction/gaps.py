@@ -103,20 +103,18 @@ def _pace(estimate: Estimate, pieces: Array, seconds: Array, view: int) -> tuple
 def _walls(estimate: Estimate, pieces: Array, readings: Mapping[int, Reading], centre: int) -> Walls:
     """What the piece of one view saw around it."""
     offsets = estimate.positions - estimate.positions[centre] * [1, 1, 0]
-    views = [
-        TopView.of(reading.top_view.evidence, rigid(estimate.rotations[view], offsets[view]))
-        for view, reading in readings.items()
-        if pieces[view] == pieces[centre] and np.hypot(*offsets[view, :2]) < REACH / 2
-    ]
+    near = [view for view in readings if pieces[view] == pieces[centre] and np.hypot(*offsets[view, :2]) < REACH / 2]
     faces, floor = np.zeros((4, *RASTER.shape)), np.zeros(RASTER.shape)
-    for view, ceiling_z in zip(views, guess_ceilings(views, 0.0) if views else (), strict=True):
-        scan = view.scan(0.0, ceiling_z)
-        quarters = np.rint(np.angle(scan.normal @ [1, 1j]) / (np.pi / 2)).astype(int) % 4
-        lengths = scan.weight * scan.ends_in_wall * scan.wall_lengths * (np.abs(scan.ends).max(1) < REACH)
-        np.add.at(faces, (quarters, *RASTER.index(scan.ends)), lengths / CELL)
-        window, (column, weight, distance) = RASTER.columns_of(scan)
-        clear = scan.ranges - scan.sigma - TOLERANCE / scan.squareness.clip(0.3)
-        floor[window] += weight * (distance < clear[column])
+    if near:
+        poses = np.array([rigid(estimate.rotations[view], offsets[view]) for view in near])
+        views = TopView.batch([readings[view].top_view.evidence for view in near], poses)
+        scans = views.scan(0.0, guess_ceilings(views, 0.0))
+        quarters = np.rint(np.angle(scans.normal @ [1, 1j]) / (np.pi / 2)).astype(int) % 4
+        lengths = scans.weight * scans.ends_in_wall * scans.wall_lengths * (np.abs(scans.ends).max(2) < REACH)
+        np.add.at(faces, (quarters, *RASTER.index(scans.ends)), lengths / CELL)
+        clear = scans.ranges - scans.sigma - TOLERANCE / scans.squareness.clip(0.3)
+        for window, distance, weight, (own,) in RASTER.fans(scans, clear):
+            floor[window] += weight * (distance < own)
     faces = ndimage.gaussian_filter(faces, (0, 1, 1))
     # A wall counts once, however many views saw it; and where it was seen, no floor was.
     return Walls(faces / ndimage.maximum_filter(faces, (1, 5, 5)).clip(0.3), floor / (floor + 0.5 + 5 * faces.sum(0)))

@@ -33,24 +33,24 @@ class Energy:
     walls: Array  # (4, rows + 1, columns + 1) cost of a wall that faces each of OUTWARD, up to each crossing.
     corner: float
 
-    def of(self, ring: Array) -> float:
-        """A ring whose offsets are line numbers."""
-        x, y = ring[0::2], ring[1::2]
-        y_before, x_after = np.roll(y, 1), np.roll(x, -1)
+    def of(self, rings: Array) -> Array:
+        """Rings (..., N) whose offsets are line numbers."""
+        x, y = rings[..., 0::2], rings[..., 1::2]
+        y_before, x_after = np.roll(y, 1, -1), np.roll(x, -1, -1)
         facing_x, facing_y = np.where(y > y_before, 0, 2), np.where(x_after < x, 1, 3)
-        walls = np.abs(self.walls[facing_x, y, x] - self.walls[facing_x, y_before, x]).sum()
-        walls += np.abs(self.walls[facing_y, y, x_after] - self.walls[facing_y, y, x]).sum()
-        return float(walls + self.corner * len(ring) - (self.gain[y, x] - self.gain[y_before, x]).sum())
+        walls = np.abs(self.walls[facing_x, y, x] - self.walls[facing_x, y_before, x])
+        walls += np.abs(self.walls[facing_y, y, x_after] - self.walls[facing_y, y, x])
+        return (walls + 2 * self.corner - self.gain[y, x] + self.gain[y_before, x]).sum(-1)
 
 
-def carve(scans: list[PlanarScan], floor: Callable[[Array], Array], settings: RoomSettings) -> list[Outline]:
-    """The outlines that best explain the scans, largest first.
+def carve(scans: PlanarScan, floor: Callable[[Raster], Array], settings: RoomSettings) -> list[Outline]:
+    """The outlines that best explain a batch of scans, largest first.
 
-    `floor` gives any other votes that points (..., 2) are in this room, and -1 where they are in another.
+    `floor` gives any other votes that the cells of a raster are in this room, and -1 where they are in another.
     """
     raster = Raster.around(scans, CELL)
     inside, outside = raster.total_votes(scans)
-    known = floor(raster.points)
+    known = floor(raster)
     inside, doubt = np.maximum(inside, known), 1.5 * settings.doubt
     gain = (inside - outside + UNSEEN_GAIN * doubt) / (inside + outside + doubt)
     gain[known < 0] = -1
@@ -71,16 +71,13 @@ def carve(scans: list[PlanarScan], floor: Callable[[Array], Array], settings: Ro
     return sorted(outlines, key=lambda outline: -manhattan.to_polygon(outline).area)
 
 
-def _wall_support(scans: list[PlanarScan], raster: Raster, doubt: float) -> Array:
+def _wall_support(scans: PlanarScan, raster: Raster, doubt: float) -> Array:
     """(4, rows + 1, columns + 1), 0 to 1: is a wall with each facing seen on the line that leads to each crossing?"""
     density = np.zeros((4, raster.shape[0] + 1, raster.shape[1] + 1), np.float32)
-    for scan in scans:
-        agreement = scan.normal @ OUTWARD.T
-        facing = agreement.argmax(1)
-        weight = (
-            scan.weight * scan.ends_in_wall * scan.exposed * agreement.max(1).clip(0, 1) ** 2 * scan.wall_lengths / CELL
-        )
-        np.add.at(density, (facing, *raster.index(scan.ends + CELL / 2)), weight)
+    used = (scans.weight > 0) & scans.ends_in_wall
+    agreement = OUTWARD @ scans.normal[used].T
+    weight = (scans.weight * scans.exposed * scans.wall_lengths)[used] * agreement.max(0).clip(0, 1) ** 2 / CELL
+    np.add.at(density, (agreement.argmax(0), *raster.index(scans.ends[used] + CELL / 2)), weight.astype(np.float32))
     density = np.array([cv2.GaussianBlur(own, (0, 0), 1) * 2.5 for own in density])
     return density / (density + 2 * doubt)
 
@@ -121,14 +118,12 @@ def _pruned(ring: Array, energy: Energy) -> Array:
     limit = np.array(energy.gain.shape[::-1]) - 1
     while True:
         fewer = [manhattan.without_pair(ring, wall) for wall in range(len(ring))] if len(ring) > 4 else []
-        slid = list(
-            (ring + np.concatenate([np.eye(len(ring)), -np.eye(len(ring))]).astype(int)).clip(
-                0, np.resize(limit, len(ring))
-            )
-        )
-        now = energy.of(ring)
-        for change, candidate in sorted(((energy.of(c) - now, c) for c in fewer + slid), key=lambda pair: pair[0]):
-            if not change <= -1e-6:  # NaN would never end the loop.
+        steps = np.concatenate([np.eye(len(ring), dtype=int), -np.eye(len(ring), dtype=int)])
+        slid = (ring + steps).clip(0, np.resize(limit, len(ring)))
+        changes = np.r_[energy.of(np.array(fewer)) if fewer else (), energy.of(slid)] - energy.of(ring)
+        for index in np.argsort(changes, kind="stable"):
+            candidate = fewer[index] if index < len(fewer) else slid[index - len(fewer)]
+            if not changes[index] <= -1e-6:  # NaN would never end the loop.
                 return ring
             shape = manhattan.to_polygon((candidate,))
             if shape.is_valid and shape.exterior.is_ccw == orientation:

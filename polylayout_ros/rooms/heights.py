@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from polylayout_ros.geometry.arrays import Array, weighted_median
+from polylayout_ros.geometry.arrays import Array, weighted_median, weighted_medians
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import LOWEST_CEILING, USUAL_CEILING
 from polylayout_ros.perception.evidence import CEILING_BORDER, COLUMNS, LOG_SCALE_SIGMA, Scan
@@ -22,27 +23,34 @@ def median_heights(rooms: Sequence[Prism]) -> tuple[float, float]:
     return float(floor_z), float(ceiling_z)
 
 
-def guess_floor(views: Sequence[TopView], known: Sequence[Prism]) -> float:
-    """The floor of the rooms known so far, else the one that the network's own scale implies."""
+def guess_floor(views: TopView, known: Sequence[Prism]) -> float:
+    """The floor of the rooms known so far, else the one that the network's own scale implies for a batch of views."""
     if known:
         return median_heights(known)[0]
-    camera_z, drop, weight = _floors(views)
-    weight = weight / (1 + weight * LOG_SCALE_SIGMA**2)
-    floor_z = weighted_median(camera_z - drop, weight) if weight.any() else camera_z[0] - USUAL_CAMERA_HEIGHT
+    camera_z, weight = views.camera_z, views.floor.information / (1 + views.floor.information * LOG_SCALE_SIGMA**2)
+    floor_z = (
+        weighted_median(camera_z - views.floor.distance, weight) if weight.any() else camera_z[0] - USUAL_CAMERA_HEIGHT
+    )
     return min(floor_z, float(camera_z.min()) - 0.05)
 
 
-def guess_ceilings(views: Sequence[TopView], floor_z: float) -> Array:
-    """The ceiling's height (V,) for each view, agreed among the views that look at the same place."""
-    poses = np.array([view.plan_from_camera for view in views])
-    values, weights, wall_tops = np.array([_ceiling(view, floor_z) for view in views]).T
-    spots = poses[:, :2, 3] + poses[:, :2, 2]
-    guesses = []
-    for near in 1 / (1 + (np.linalg.norm(spots[:, None] - spots, axis=-1) / NEIGHBOURHOOD) ** 4):
-        lowest = max(floor_z + LOWEST_CEILING, np.quantile(wall_tops[near > 0.5], 0.8) - 0.3)
-        usual = max(floor_z + USUAL_CEILING, lowest + 0.4, poses[:, 2, 3].max() + 0.3)
-        guesses.append(weighted_median(np.append(values, usual), np.append(weights * near * (values > lowest), 1)))
-    return np.array(guesses)
+def guess_ceilings(views: TopView, floor_z: float) -> Array:
+    """The ceiling's height (V,) for each of a batch of views, agreed among those that look at the same place."""
+    log_scale, scale_weight = views.log_scale(floor_z)
+    values, wall_tops = views.camera_z + np.exp(log_scale) * [views.ceiling.distance, views.wall_top]
+    weights = views.ceiling.information * scale_weight / (views.ceiling.information + scale_weight)
+    spots = views.plan_from_camera[:, :2, 3] + views.plan_from_camera[:, :2, 2]
+    near = 1 / (1 + (cdist(spots, spots, "sqeuclidean") / NEIGHBOURHOOD**2) ** 2)
+
+    # The 80th percentile, among each view's neighbours, of the height up to which they see wall.
+    tops, rank = np.sort(np.where(near > 0.5, wall_tops, np.inf)), 0.8 * ((near > 0.5).sum(1) - 1)
+    below, above = (tops[np.arange(len(rank)), whole(rank).astype(int)] for whole in (np.floor, np.ceil))
+    lowest = np.maximum(floor_z + LOWEST_CEILING, below + rank % 1 * (above - below) - 0.3)
+    usual = np.maximum(max(floor_z + USUAL_CEILING, views.camera_z.max() + 0.3), lowest + 0.4)
+    return weighted_medians(
+        np.column_stack([np.broadcast_to(values, near.shape), usual]),
+        np.column_stack([weights * near * (values > lowest[:, None]), np.ones_like(usual)]),
+    )
 
 
 def is_ceiling_seen(room: SolvedRoom, scans: Sequence[Scan], columns: Sequence[Array]) -> bool:
@@ -54,19 +62,3 @@ def is_ceiling_seen(room: SolvedRoom, scans: Sequence[Scan], columns: Sequence[A
     # A ceiling at the solver's limit is held there, whatever the views say.
     is_free = room.prism.ceiling_z - room.prism.floor_z > LOWEST_CEILING + 0.01
     return bool(is_free and borders >= FEWEST_BORDER_COLUMNS and room.information[CEILING] >= SURE_CEILING**-2)
-
-
-def _floors(views: Sequence[TopView]) -> Array:
-    """(3, V): each camera's z, how far below it the network puts the floor, and the weight of that."""
-    return np.array([(view.camera_z, view.floor.distance, view.floor.information) for view in views]).T
-
-
-def _ceiling(view: TopView, floor_z: float) -> tuple[float, float, float]:
-    """One view's height of the ceiling, its weight, and the height up to which the view sees wall."""
-    log_scale, scale_weight = view.log_scale(floor_z)
-    scale, by_ceiling = np.exp(log_scale), view.ceiling.information
-    return (
-        view.camera_z + scale * view.ceiling.distance,
-        by_ceiling * scale_weight / (by_ceiling + scale_weight),
-        view.camera_z + scale * view.wall_top,
-    )

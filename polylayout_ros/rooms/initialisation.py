@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 
 from polylayout_ros.geometry import manhattan
-from polylayout_ros.geometry.arrays import Array, weighted_median
+from polylayout_ros.geometry.arrays import Array, take, weighted_median
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.rooms.carving import carve
 from polylayout_ros.rooms.planar_scan import PlanarScan
+from polylayout_ros.rooms.raster import Raster
 from polylayout_ros.rooms.settings import RoomSettings
 from polylayout_ros.rooms.spaces import Spaces
 from polylayout_ros.solver import sharing, starts
@@ -34,9 +35,10 @@ class InitialRoom:
     def observations(self, views: Sequence[Observation]) -> list[Observation]:
         """The parts of the views that show this room."""
         core = self.prism.shape.buffer(-STANDING_MARGIN, join_style="mitre")
+        inside = shapely.contains_xy(core, [views[v].plan_from_camera[:2, 3] for v in self.columns]).tolist()
         return [
-            replace(views[v], columns=own, inside=bool(shapely.contains_xy(core, *views[v].plan_from_camera[:2, 3])))
-            for v, own in self.columns.items()
+            replace(views[v], columns=own, inside=each)
+            for (v, own), each in zip(self.columns.items(), inside, strict=True)
         ]
 
 
@@ -82,9 +84,9 @@ def _outlines(
     frame: Prism, found: Spaces, room: int, settled: shapely.Geometry, start: str, settings: RoomSettings
 ) -> list[Prism]:
     """One for each separate part of the room that a camera has been in."""
-    turn, scans = frame.room_from_plan[:2, :2], zip(found.scans, found.columns == room, strict=True)
-    own = [replace(scan, weight=scan.weight * mine) for scan, mine in scans if scan.weight[mine].any()]
-    cameras = np.array([scan.origin for scan in own]).reshape(-1, 2)
+    turn, weight = frame.room_from_plan[:2, :2], found.scans.weight * (found.columns == room)
+    own = take(replace(found.scans, weight=weight), weight.any(1))
+    cameras = own.origin
     cameras = cameras[(found.owner[found.cells_at(cameras)] == room) & ~shapely.contains_xy(settled, *cameras.T)]
     if not len(cameras):
         return []
@@ -92,22 +94,21 @@ def _outlines(
         outline = starts.FROM_CAMERAS[start](cameras @ turn.T)
         return [replace(frame, outline=outline, ceiling_z=max(frame.ceiling_z, frame.floor_z + starts.HULL_MARGIN))]
 
-    def floor(points: Array) -> Array:
-        points = points @ turn
-        return np.where(shapely.contains_xy(settled, *points.T).T, -1, found.floor_of(room, points))
+    def floor(raster: Raster) -> Array:
+        return np.where(raster.mask(settled, turn), -1, found.floor_of(room, raster.points @ turn))
 
-    outlines = carve([scan.turned(frame.yaw) for scan in own], floor, settings)
+    outlines = carve(own.turned(frame.yaw), floor, settings)
     pieces = [replace(frame, outline=outline) for outline in outlines]
     visited = [piece for piece in pieces if piece.shape.dwithin(shapely.multipoints(cameras), settings.wall_tolerance)]
     return visited or pieces[: found.labels[room] is not None]
 
 
-def _divide(pieces: list[Prism], scans: list[PlanarScan], columns: Array) -> list[dict[int, Array]]:
+def _divide(pieces: list[Prism], scans: PlanarScan, columns: Array) -> list[dict[int, Array]]:
     """Give each of a room's columns (V, C) to the piece that it ends nearest to."""
-    columns = columns & np.array([scan.weight > 0 for scan in scans])
+    columns = columns & (scans.weight > 0)
     nearest = np.zeros(columns.shape, int)
     if len(pieces) > 1:
-        ends = shapely.points([scan.at(0.9) for scan in scans])
+        ends = shapely.points(scans.at(0.9))
         nearest = np.argmin([shapely.distance(piece.shape, ends) for piece in pieces], axis=0)
     return [
         {view: own for view, own in enumerate(columns & (nearest == piece)) if own.sum() >= FEWEST_COLUMNS}

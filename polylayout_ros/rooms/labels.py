@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, take
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.rooms.division import NOBODY
 from polylayout_ros.rooms.planar_scan import PlanarScan
@@ -23,23 +23,23 @@ class RoomLabels:
     areas: dict[str, shapely.Geometry]  # By label.
 
     @classmethod
-    def of(cls, given: Sequence[str | None], scans: Sequence[PlanarScan], regions: Sequence[Region]) -> "RoomLabels":
-        """A camera with no `given` label takes that of the region that it stands in."""
+    def of(cls, given: Sequence[str | None], cameras: Array, regions: Sequence[Region]) -> "RoomLabels":
+        """Each of the cameras (V, 2) with no `given` label takes that of the region that it stands in."""
         areas = {region.name or f"{UNNAMED}{index}": region.area for index, region in enumerate(regions)}
         of_views = [
-            label or next((name for name, area in areas.items() if shapely.contains_xy(area, *scan.origin)), None)
-            for label, scan in zip(given, scans, strict=True)
+            label or next((name for name, area in areas.items() if shapely.contains_xy(area, *camera)), None)
+            for label, camera in zip(given, cameras, strict=True)
         ]
         return cls(of_views, areas)
 
     def applied(
-        self, owner: Array, raster: Raster, scans: list[PlanarScan], in_plan: Array
+        self, owner: Array, raster: Raster, scans: PlanarScan, in_plan: Array
     ) -> tuple[Array, list[str | None]]:
         """Join the rooms that have one label, and divide those that have several. Also gives each room's label.
 
         `owner` (rows, columns) and the scans are on the raster, whose cells are at `in_plan` (rows, columns, 2).
         """
-        cameras, label_of = np.array([scan.origin for scan in scans]), np.array(self.of_views, object)
+        cameras, label_of = scans.origin, np.array(self.of_views, object)
         standing_in, result = owner[raster.index(cameras)], np.full_like(owner, NOBODY)
         rooms: dict[str | int, int] = {}
         for room in range(owner.max() + 1):
@@ -50,7 +50,7 @@ class RoomLabels:
             for name in names if len(names) > 1 else ():
                 own = np.flatnonzero((standing_in == room) & (label_of == name))
                 distance = KDTree(cameras[own]).query(raster.points[cells])[0]
-                seen = raster.total_votes([scans[view] for view in own])[0, cells] > 0
+                seen = raster.total_votes(take(scans, own))[0, cells] > 0
                 claims.append(2 * seen - distance + 100 * shapely.contains_xy(self.areas.get(name), in_plan[cells]))
             result[cells] = numbers[np.argmax(claims, axis=0) if claims else 0]
         return result, [name if isinstance(name, str) else None for name in rooms]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 from scipy.spatial import KDTree
 
 from polylayout_ros.rooms.planar_scan import PlanarScan
@@ -13,19 +12,15 @@ PAIR_WEIGHT = 0.4  # Against the scale that a scan has from its own floor and ce
 NORMAL_LENGTH = 2.0  # Metres. With normals this long as more coordinates, neighbours face the same way.
 
 
-def register(scans: list[PlanarScan], tolerance: float) -> list[PlanarScan]:
-    """Point-to-line ICP of all the scans at once. `tolerance` is in metres."""
-    columns = np.s_[STRIDE // 2 :: STRIDE]
-    used = np.array([(scan.weight * scan.ends_in_wall)[columns] > 0 for scan in scans])
-    view = np.nonzero(used)[0]
+def register(scans: PlanarScan, tolerance: float) -> PlanarScan:
+    """Point-to-line ICP of a whole batch of scans at once. `tolerance` is in metres."""
+    view, column = np.nonzero((scans.weight * scans.ends_in_wall)[:, STRIDE // 2 :: STRIDE])
     if len(view) <= NEIGHBOURS:
         return scans
-    arms, normal, sigma = (
-        np.array(values)[:, columns][used]
-        for values in zip(*((scan.ends - scan.origin, scan.normal, scan.sigma) for scan in scans), strict=True)
-    )
-    origin, stretch = np.array([scan.origin for scan in scans])[view], np.zeros(len(scans))
-    prior = 1 + np.array([np.max(scan.ranges / scan.sigma) for scan in scans]) ** 2
+    used, count = (view, STRIDE // 2 + STRIDE * column), len(scans.origin)
+    origin, normal, sigma = scans.origin[view], scans.normal[used], scans.sigma[used]
+    arms, stretch = scans.ends[used] - origin, np.zeros(count)
+    prior = 1 + np.max(scans.ranges / scans.sigma, axis=1) ** 2
     for _ in range(ROUNDS):
         ends = origin + arms * (1 + stretch[view, None])
         places = np.hstack([ends, NORMAL_LENGTH * normal])
@@ -33,10 +28,12 @@ def register(scans: list[PlanarScan], tolerance: float) -> list[PlanarScan]:
         a, rank = np.nonzero(view[nearest] != view[:, None])
         b = nearest[a, rank]
         across, variance = (normal[a] + normal[b]) / 2, sigma[a] ** 2 + sigma[b] ** 2
-        miss = ((ends[a] - ends[b]) * across).sum(1)
+        miss, by_a, by_b = (np.einsum("nk,nk->n", each, across) for each in (ends[a] - ends[b], arms[a], -arms[b]))
         weight = PAIR_WEIGHT * np.exp(-0.5 * apart[a, rank] ** 2 / (variance + 2 * tolerance**2)) / (variance + miss**2)
-        slopes = np.concatenate([(arms[a] * across).sum(1), -(arms[b] * across).sum(1)])
-        jacobian = sparse.csr_matrix((slopes, (np.tile(np.arange(len(a)), 2), view[np.r_[a, b]])), (len(a), len(scans)))
-        hessian = (jacobian.T @ jacobian.multiply(weight[:, None])).toarray() + np.diag(prior)
-        stretch -= np.linalg.solve(hessian, jacobian.T @ (weight * miss) + prior * stretch)
-    return [replace(scan, ranges=scan.ranges * (1 + own)) for scan, own in zip(scans, stretch, strict=True)]
+        both, slopes = view[np.array([a, b])], np.array([by_a, by_b])
+        products = np.bincount(
+            (both[:, None] * count + both).ravel(), (weight * slopes[:, None] * slopes).ravel(), count**2
+        )
+        gradient = np.bincount(both.ravel(), (weight * miss * slopes).ravel(), count) + prior * stretch
+        stretch -= np.linalg.solve(products.reshape(count, count) + np.diag(prior), gradient)
+    return replace(scans, ranges=scans.ranges * (1 + stretch[:, None]))

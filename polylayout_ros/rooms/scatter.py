@@ -4,13 +4,12 @@ The solver takes its columns as independent, but views from one place repeat the
 as one measurement, whose deviation is the scatter of its scans. That is wide where the network is in doubt.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from polylayout_ros.geometry.layout import outward_normals
-from polylayout_ros.rooms.top_view import TopView
+from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.solver.sharing import SolvedRoom
 from polylayout_ros.solver.uncertainty import PLACE
 
@@ -20,23 +19,20 @@ LEAST_SCATTER = 0.01  # Metres.
 FEWEST_COLUMNS = 3
 
 
-def with_scatter(room: SolvedRoom, views: Sequence[TopView]) -> SolvedRoom:
-    """The room, with its walls' deviations widened."""
-    walls, scans = room.prism.walls, [view.scan(room.prism.floor_z, room.prism.ceiling_z) for view in views]
-    ends, normals, ranges, shown = (
-        np.concatenate(parts)
-        for parts in zip(*((s.ends, s.normal, s.ranges, s.ends_in_wall & (s.weight > 0)) for s in scans), strict=True)
-    )
-    places = np.unique(np.round([scan.origin / PLACE for scan in scans]) @ [1, 1j], return_inverse=True)[1]
+def with_scatter(room: SolvedRoom, scans: PlanarScan) -> SolvedRoom:
+    """The room, with its walls' deviations widened by a batch of its scans."""
+    walls, shown = room.prism.walls, scans.ends_in_wall & (scans.weight > 0)
+    places = np.unique(np.round(scans.origin / PLACE) @ [1, 1j], return_inverse=True)[1]
     outward, span = outward_normals(walls), walls[:, 1] - walls[:, 0]
-    offset = ends[:, None] - walls[:, 0]  # (N, W, 2)
-    along, miss = (offset * span).sum(2) / np.square(span).sum(1).clip(1e-9), np.abs((offset * outward).sum(2))
-    miss = np.where((along >= 0) & (along <= 1) & (normals @ outward.T > 0.3), miss, np.inf)
-    used = shown & (miss.min(1) < NEAR + NEAR_SHARE * ranges)
+    per_metre = span / np.square(span).sum(1, keepdims=True).clip(1e-9)
+    along, miss = (axis @ scans.ends[shown].T - (axis * walls[:, 0]).sum(1)[:, None] for axis in (per_metre, outward))
+    miss = np.where(
+        (along >= 0) & (along <= 1) & (outward @ scans.normal[shown].T > 0.3), np.abs(miss), np.inf
+    )  # (W, N)
+    least = miss.min(0)
+    used = least < NEAR + NEAR_SHARE * scans.ranges[shown]
 
-    index = np.repeat(places, len(scans[0].ranges))[used], miss.argmin(1)[used]
-    count, squares = np.zeros((2, places.max() + 1, len(walls)))
-    np.add.at(count, index, 1)
-    np.add.at(squares, index, np.square(miss.min(1)[used]) + LEAST_SCATTER**2)
-    information = np.where(count >= FEWEST_COLUMNS, count / squares.clip(1e-9), 0).sum(0)
+    index, size = (places[np.nonzero(shown)[0]] * len(walls) + miss.argmin(0))[used], (places.max() + 1) * len(walls)
+    count, squares = np.bincount(index, minlength=size), np.bincount(index, least[used] ** 2 + LEAST_SCATTER**2, size)
+    information = np.where(count >= FEWEST_COLUMNS, count / squares.clip(1e-9), 0).reshape(-1, len(walls)).sum(0)
     return replace(room, wall_sigma=np.hypot(room.wall_sigma, np.where(information > 0, information, np.inf) ** -0.5))

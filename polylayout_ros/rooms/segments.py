@@ -30,7 +30,7 @@ def find_partitions(room: Prism, spaces: Spaces, settings: RoomSettings) -> Arra
 def with_slanted_walls(room: Prism, spaces: Spaces, settings: RoomSettings) -> Prism:
     """Put each straight wall that is clearly off the room's axes in place of the steps along it."""
     # The network bends walls, and views from one place bend them alike.
-    if np.ptp([scan.origin for scan in spaces.scans], axis=0).max() < settings.shortest_wall:
+    if np.ptp(spaces.scans.origin, axis=0).max() < settings.shortest_wall:
         return room
     (points, facing, _), tolerance = spaces.wall_points, settings.wall_tolerance
     outline, turn, spots = room.shape.exterior, np.exp(1j * room.yaw), shapely.points(as_points(points))

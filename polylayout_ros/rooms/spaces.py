@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import shapely
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, concatenate, take
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.poses import yaw_rotation
 from polylayout_ros.geometry.priors import THICKEST_WALL
@@ -29,34 +28,33 @@ class Spaces:
     map_from_plan: Array  # (2, 2)
     owner: Array  # (rows, columns) the room whose floor each cell of the wall map is, or NOBODY.
     labels: list[str | None]  # One per room.
-    scans: list[PlanarScan]  # Registered. Each column starts where it enters the room that it ends in.
+    scans: PlanarScan  # A batch, registered. Each column starts where it enters the room that it ends in.
     columns: Array  # (V, C) that room.
 
     @classmethod
     def find(
         cls,
-        scans: list[PlanarScan],
-        floor_scans: list[PlanarScan],
+        scans: PlanarScan,
+        floor_scans: PlanarScan,
         yaw: float,
         labels: RoomLabels,
         earlier: Sequence[Prism],
         settings: RoomSettings,
     ) -> "Spaces":
         """`yaw` is the heading of most walls, and `earlier` the rooms of the last update."""
-        registered = register([scan.turned(yaw) for scan in scans + floor_scans], settings.wall_tolerance)
-        scans, floor_scans = registered[: len(scans)], registered[len(scans) :]
+        registered = register(concatenate(scans, floor_scans).turned(yaw), settings.wall_tolerance)
+        scans, floor_scans = (take(registered, part) for part in np.s_[: len(scans.origin), len(scans.origin) :])
         walls, turn = WallMap.of(scans, floor_scans, settings), yaw_rotation(-yaw)[:2, :2]
 
         in_plan, before = walls.raster.points @ turn, np.full(walls.raster.shape, NOBODY)
         for number, room in enumerate(earlier):
-            before[shapely.contains_xy(room.shape.buffer(THICKEST_WALL / 2, join_style="mitre"), *in_plan.T).T] = number
-        owner = divide(walls, np.array([scan.origin for scan in scans]), before, settings)
+            before[walls.raster.mask(room.shape.buffer(THICKEST_WALL / 2, join_style="mitre"), turn)] = number
+        owner = divide(walls, scans.origin, before, settings)
         owner, names = labels.applied(owner, walls.raster, scans, in_plan)
 
-        crossed = owner[walls.raster.index(np.array([scan.at(SHARES[:, None, None]) for scan in scans]))]
-        starts = SHARES[(crossed == crossed[:, -1:]).argmax(1)]
-        scans = [replace(scan, start=own * scan.ranges).turned(-yaw) for scan, own in zip(scans, starts, strict=True)]
-        return cls(walls, turn, owner, names, scans, crossed[:, -1])
+        crossed = owner[walls.raster.index(scans.at(SHARES[:, None, None]))]
+        starts = SHARES[(crossed == crossed[-1]).argmax(0)]
+        return cls(walls, turn, owner, names, replace(scans, start=starts * scans.ranges).turned(-yaw), crossed[-1])
 
     @cached_property
     def wall_points(self) -> tuple[Array, Array, Array]:

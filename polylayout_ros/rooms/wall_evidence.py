@@ -4,16 +4,16 @@ Every view's classes are projected onto the wall itself, where doors and windows
 misreadings move about. Shapes: P points along the walls, H heights.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from scipy import sparse
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.perception.evidence import BORDERS, CLOSED_DOOR, DOORWAY, OBJECT, WINDOW
+from polylayout_ros.perception.evidence import CLOSED_DOOR, DOORWAY, OBJECT, WINDOW, seen_classes
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.sharing import SolvedRoom
@@ -23,6 +23,7 @@ HEIGHTS = np.arange(0.1, 3.0, 0.15)
 DOOR_HEIGHTS = HEIGHTS < 1.85
 WINDOW_HEIGHTS = (HEIGHTS > 1.1) & (HEIGHTS < 1.9)
 SEEN_FLOOR_REACH = 10.0
+WITNESS_SPACING = 0.5  # Metres. Views from one square of this size are one witness.
 MEASURABLE_SIGMA = 0.4  # Metres, of one view's distance from a wall.
 
 
@@ -58,40 +59,37 @@ class ObservedRoom:
     partitions: Array = field(default_factory=lambda: np.zeros((0, 2, 2)))  # (N, 2, 2) their middle lines.
 
 
-def collect_wall_evidence(room: Prism, views: Sequence[TopView]) -> WallEvidence:
+def collect_wall_evidence(room: Prism, views: TopView) -> WallEvidence:
+    """From a batch of views."""
     wall, points, outward = _wall_points(room)
-    scans = [view.scan(room.floor_z, room.ceiling_z) for view in views]
-    classes, (seen, measured) = np.zeros((5, len(points), len(HEIGHTS))), np.zeros((2, len(points)), bool)
-    places: dict[tuple[float, ...], Array] = {}
-    for view, scan in zip(views, scans, strict=True):
-        weight, through, is_sharp = _wall_visibility(view, scan, points, outward)
-        shown = np.flatnonzero(weight)
-        if not len(shown):
-            continue
-        projected = _project(view, points[shown], room.floor_z + HEIGHTS)
-        # A view from in or near a door describes the next room, and so shows no wall where the door is.
-        gone = projected[:, through[shown]].sum(0)
-        projected[:, through[shown]] = gone * (np.arange(5) == DOORWAY)[:, None, None]
-        classes[:, shown] += projected * weight[shown, None]
-        in_view = (projected.sum(0) - projected[OBJECT]).max(1) > 0.5
-        seen[shown] |= in_view
-        measured[shown] |= in_view & is_sharp[shown]
-        is_door = _share(projected[[DOORWAY, CLOSED_DOOR]].sum(0), projected, DOOR_HEIGHTS) > 0.5
-        places.setdefault(tuple(np.round(scan.origin / 0.5)), np.zeros(len(points), bool))[shown[is_door]] = True
+    scans = views.scan(room.floor_z, room.ceiling_z)
+    view, point, weight, through, is_sharp = _sightings(views, scans, points, outward)
+    projected = _project(views, view, points[point], room.floor_z + HEIGHTS)  # (5, H, N)
+    # A view from in or near a door describes the next room, and so shows no wall where the door is.
+    total = projected.sum(0)
+    projected *= ~through
+    projected[DOORWAY] += total * through
+    by_point = sparse.csr_matrix((weight.astype(np.float32), (point, np.arange(len(point)))), (len(points), len(point)))
+    classes = np.array([(by_point @ each.T).T for each in projected], float)  # (5, H, P)
+
+    in_view = (total - projected[OBJECT]).max(0) > 0.5
+    seen, measured = (np.bincount(point, each, len(points)) > 0 for each in (in_view, in_view & is_sharp))
+    place = np.unique(np.round(scans.origin / WITNESS_SPACING) @ [1, 1j], return_inverse=True)[1]
+    shows_door = _shares(projected, DOOR_HEIGHTS)[[DOORWAY, CLOSED_DOOR]].sum(0) > 0.5
+    witnessed = np.unique((place[view] * len(points) + point)[shows_door]) % len(points)
 
     visible = classes.sum(0) - classes[OBJECT] + 1e-6
     is_door, is_window = classes[[DOORWAY, CLOSED_DOOR]].sum(0) / visible > 0.5, classes[WINDOW] / visible > 0.5
-    sill, top_z = np.where(is_window, HEIGHTS, HEIGHTS[-1]).min(1), (is_window * HEIGHTS).max(1)
-    half_step = (HEIGHTS[1] - HEIGHTS[0]) / 2
+    heights, half_step = HEIGHTS[:, None], (HEIGHTS[1] - HEIGHTS[0]) / 2
+    sill, top_z = np.where(is_window, heights, HEIGHTS[-1]).min(0), (is_window * heights).max(0)
     return WallEvidence(
         wall,
         points,
         seen,
-        _share(classes[DOORWAY], classes, DOOR_HEIGHTS),
-        _share(classes[CLOSED_DOOR], classes, DOOR_HEIGHTS),
-        ((is_door * HEIGHTS).max(1) + half_step).clip(HEIGHTS[DOOR_HEIGHTS][-1], room.ceiling_z - room.floor_z),
-        np.stack([_share(classes[WINDOW], classes, WINDOW_HEIGHTS), sill - half_step, top_z + half_step], axis=1),
-        sum(places.values(), np.zeros(len(points), int)),
+        *_shares(classes, DOOR_HEIGHTS)[[DOORWAY, CLOSED_DOOR]],
+        ((is_door * heights).max(0) + half_step).clip(HEIGHTS[DOOR_HEIGHTS][-1], room.ceiling_z - room.floor_z),
+        np.stack([_shares(classes, WINDOW_HEIGHTS)[WINDOW], sill - half_step, top_z + half_step], axis=1),
+        np.bincount(witnessed, minlength=len(points)),
         _seen_floor(room, scans),
         measured,
     )
@@ -107,45 +105,43 @@ def _wall_points(room: Prism) -> tuple[Array, Array, Array]:
     return wall, start[wall] + share[:, None] * span[wall], outward_normals(room.walls)[wall]
 
 
-def _wall_visibility(view: TopView, scan: PlanarScan, points: Array, outward: Array) -> tuple[Array, Array, Array]:
-    """For each wall point (P,): how well a view shows it, whether it sees past it, and whether it measures it."""
-    column, weight, distance = scan.column_at(*points.T)
-    squareness = ((points - scan.origin) * outward).sum(1) / distance.clip(1e-6)
-    past = (scan.ranges[column] - distance) * squareness
-    slack = 0.25 + 2 * np.minimum(scan.sigma[column], 0.1 * distance)
-    facing = (scan.normal[column] * outward).sum(1) > 0.3
-    found = scan.ends_in_wall[column] & (np.abs(past) < slack) & facing
+def _sightings(views: TopView, scans: PlanarScan, points: Array, outward: Array) -> tuple[Array, ...]:
+    """Each time that a view shows a wall point: the two, how well, if it sees past it, and if it measures it."""
+    column, weight, distance = scans.column_at(*points.T)
+    standoff = (points * outward).sum(1) - scans.origin @ outward.T
+    view, point = ahead = np.nonzero((weight > 0) & (standoff > 0.15 * distance.clip(1e-6)))
+    column, distance, standoff = column[ahead], distance[ahead], standoff[ahead]
+    ranges, sigma, squareness = scans.ranges.take(column), scans.sigma.take(column), standoff / distance.clip(1e-6)
+    past, slack = (ranges - distance) * squareness, 0.25 + 2 * np.minimum(sigma, 0.1 * distance)
+    facing = np.einsum("nk,nk->n", scans.normal.reshape(-1, 2).take(column, 0), outward.take(point, 0)) > 0.3
+    found = scans.ends_in_wall.take(column) & (np.abs(past) < slack) & facing
     through = past > slack + 0.3 * facing
-    has_border = view.evidence.scan.precision[list(BORDERS)].max(0) > 0
-    is_sharp = has_border[column] & (
-        scan.sigma[column] / scan.ranges[column].clip(0.01) * distance * squareness < MEASURABLE_SIGMA
-    )
-    weight = (weight > 0) * (found | through) * (squareness > 0.15) * squareness**2 / (1 + (distance / 3) ** 2)
-    return weight, through, is_sharp
+    is_sharp = views.has_border.take(column) & (sigma / ranges.clip(0.01) * standoff < MEASURABLE_SIGMA)
+    weight, shown = squareness**2 / (1 + (distance / 3) ** 2), np.flatnonzero(found | through)
+    return tuple(each[shown] for each in (view, point, weight, through, is_sharp))
 
 
-def _project(view: TopView, points: Array, heights: Array) -> Array:
-    """The probability of each seen class above each point, (5, P, H); zero outside the image."""
-    grid = np.dstack(np.broadcast_arrays(points[:, :1], points[:, 1:], heights))
-    plan_from_camera = view.plan_from_camera
-    return view.evidence.seen_along((grid - plan_from_camera[:3, 3]) @ plan_from_camera[:3, :3])
+def _project(views: TopView, view: Array, points: Array, heights: Array) -> Array:
+    """The probability of each seen class above each point (N, 2) in its view (N,), as (5, H, N)."""
+    poses = views.plan_from_camera[view, :3]
+    arms = np.column_stack([points, np.full(len(points), heights[0])]) - poses[:, :, 3]
+    lowest = np.einsum("nk,nkj->jn", arms, poses[:, :, :3]).astype(np.float32, order="C")
+    up = poses[:, 2, :3].T.astype(np.float32, order="C")
+    rays = lowest[:, None] + (heights - heights[0]).astype(np.float32)[:, None] * up[:, None]
+    return seen_classes(views.evidence, np.bincount(view, minlength=len(views.evidence)).tolist(), rays)
 
 
-def _share(votes: Array, classes: Array, heights: Array) -> Array:
-    """Votes (P, H) as a share (P,) of all that was not hidden by furniture. Little in view counts against."""
-    visible = (classes.sum(0) - 0.7 * classes[OBJECT])[:, heights].sum(1)
-    return votes[:, heights].sum(1) / (visible + 0.02 * heights.sum())
+def _shares(classes: Array, heights: Array) -> Array:
+    """Classes (5, H, N) as shares (5, N) of what furniture did not hide at some heights. Little in view counts less."""
+    votes = heights.astype(classes.dtype) @ classes
+    return votes / (votes.sum(0) - 0.7 * votes[OBJECT] + 0.02 * heights.sum())
 
 
-def _seen_floor(room: Prism, scans: list[PlanarScan]) -> shapely.Geometry:
-    fans = []
-    for scan in scans:
-        # A column that ends in a wall has seen the floor up to the solved wall, even if it fell a little short.
-        reach = (scan.ranges + scan.ends_in_wall * (0.25 + np.minimum(2 * scan.sigma, 0.1 * scan.ranges))) * (
-            scan.weight > 0
-        )
-        ends = scan.origin + reach.clip(0.01, SEEN_FLOOR_REACH)[:, None] * scan.directions
-        fans.append(shapely.Polygon([scan.origin, *ends]).simplify(0.03))
+def _seen_floor(room: Prism, scans: PlanarScan) -> shapely.Geometry:
+    # A column that ends in a wall has seen the floor up to the solved wall, even if it fell a little short.
+    reach = scans.ranges + scans.ends_in_wall * (0.25 + np.minimum(2 * scans.sigma, 0.1 * scans.ranges))
+    arms = (reach * (scans.weight > 0)).clip(0.01, SEEN_FLOOR_REACH)[..., None] * scans.directions
+    fans = shapely.simplify(shapely.polygons(scans.origin[:, None] + np.pad(arms, ((0, 0), (1, 0), (0, 0)))), 0.03)
     # Closing fills the slivers between neighbouring fans.
     floor = shapely.union_all(shapely.make_valid(fans)).buffer(0.1, quad_segs=2).buffer(-0.1, quad_segs=2)
     return floor.simplify(0.02).intersection(room.shape).buffer(0)

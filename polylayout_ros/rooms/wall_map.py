@@ -28,17 +28,18 @@ class WallMap:
     indoors: Array  # Whether any reached it.
 
     @classmethod
-    def of(cls, scans: list[PlanarScan], floor_scans: list[PlanarScan], settings: RoomSettings) -> "WallMap":
+    def of(cls, scans: PlanarScan, floor_scans: PlanarScan, settings: RoomSettings) -> "WallMap":
         raster, doubt = Raster.around(scans, CELL), settings.doubt
-        ends, passes, reached = _count(scans, raster, settings.wall_tolerance, settings.see_through)
-        feet, open_floor, _ = _count(floor_scans, raster, settings.wall_tolerance, CELL)
+        ends, feet = _ends(scans, raster), _ends(floor_scans, raster)
+        passes, reached = _passes(scans, raster, settings.wall_tolerance, settings.see_through, scans.ranges)
+        (open_floor,) = _passes(floor_scans, raster, settings.wall_tolerance, CELL)
         # A floor scan goes on through doors, so it speaks against no wall but those of other floor scans.
         solid = (_along_axes(feet) - open_floor).clip(0)
         hits = _along_axes(ends) + solid
         wall = (np.log((hits + doubt) / (passes / 2 + doubt)) / SURE).clip(-1, 1)
         peaks = [own >= ndimage.maximum_filter1d(own, 5, axis=axis) for own, axis in zip(hits, (1, 0), strict=True)]
         stood = np.zeros(raster.shape, bool)
-        stood[raster.index(np.array([scan.origin for scan in scans]))] = True
+        stood[raster.index(scans.origin)] = True
         stood = ndimage.maximum_filter(stood, 3)
         return cls(
             raster,
@@ -52,17 +53,26 @@ class WallMap:
         )
 
 
-def _count(scans: list[PlanarScan], raster: Raster, tolerance: float, near: float) -> tuple[Array, Array, Array]:
-    """Views' worth of columns that end in each cell, times their `facing`; that go well past it; and that reach it."""
-    ends, (passes, reached) = np.zeros(raster.shape, np.complex64), np.zeros((2, *raster.shape), np.float32)
-    for scan in scans:
-        share = scan.weight * scan.ends_in_wall * scan.exposed * scan.wall_lengths / CELL
-        np.add.at(ends, raster.index(scan.ends), share * (scan.normal @ [1, 1j]) ** 2)
-        window, (column, weight, distance) = raster.columns_of(scan)
-        margin = (tolerance + scan.sigma / 2) / scan.squareness.clip(0.3, 1) * scan.ends_in_wall
-        passes[window] += weight * (distance < (scan.ranges - margin)[column]) * (distance / near).clip(0, 1) ** 2
-        reached[window] += weight * (distance < scan.ranges[column])
-    return ndimage.gaussian_filter(ends, 1) * np.sqrt(2 * np.pi), passes, reached
+def _ends(scans: PlanarScan, raster: Raster) -> Array:
+    """Views' worth of columns that end in each cell, times their `facing`."""
+    ends, share = (
+        np.zeros(raster.shape, np.complex64),
+        scans.weight * scans.ends_in_wall * scans.exposed * scans.wall_lengths,
+    )
+    votes = (share / CELL * (scans.normal @ [1, 1j]) ** 2).astype(np.complex64)
+    np.add.at(ends.ravel(), np.ravel_multi_index(raster.index(scans.ends), raster.shape).ravel(), votes.ravel())
+    return ndimage.gaussian_filter(ends, 1) * np.sqrt(2 * np.pi)
+
+
+def _passes(scans: PlanarScan, raster: Raster, tolerance: float, near: float, *ranges: Array) -> Array:
+    """Views' worth of columns that go well past each cell; then of those that reach it, for any other `ranges`."""
+    passes, *reached = total = np.zeros((1 + len(ranges), *raster.shape), np.float32)
+    clear = scans.ranges - (tolerance + scans.sigma / 2) / scans.squareness.clip(0.3, 1) * scans.ends_in_wall
+    for window, distance, weight, (own, *others) in raster.fans(scans, clear, *ranges):
+        passes[window] += weight * (distance < own) * np.square((distance / near).clip(0, 1))
+        for count, other in zip(reached, others, strict=True):
+            count[window] += weight * (distance < other)
+    return total
 
 
 def _along_axes(ends: Array) -> Array:

@@ -12,7 +12,7 @@ from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import THICKEST_WALL
 from polylayout_ros.geometry.raycast import FIRST_WALL
 from polylayout_ros.solver.factors import Contacts
-from polylayout_ros.solver.packing import tensor
+from polylayout_ros.solver.packing import indices, tensor
 
 DEEPEST_OVERLAP = 0.6
 SHORTEST_CONTACT = 0.4
@@ -48,8 +48,8 @@ def find_contacts(rooms: Sequence[Prism], fixed: Sequence[Prism], device: torch.
     moves = room[pairs] < len(rooms)
     pairs *= moves  # A fixed wall has no offset.
     return Contacts(
-        torch.as_tensor(room[pairs], device=device),
-        torch.as_tensor(plane[pairs], device=device),
+        indices(room[pairs], device),
+        indices(plane[pairs], device),
         tensor(outward[pairs] * moves, device),
         tensor(gap[keep] + (outward[pairs] * moves * offset[pairs]).sum(1), device),
     )

@@ -13,13 +13,12 @@ from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Prior
 from polylayout_ros.solver.mounts import Mounts
 from polylayout_ros.solver.observation import Observation
-from polylayout_ros.solver.packing import Groups, make_table, pack_views, tensor
+from polylayout_ros.solver.packing import CPU, Groups, make_table, pack_cameras, pack_segments, tensor, to_host
 from polylayout_ros.solver.problem import State, Views, place, rotation_from_vector
 from polylayout_ros.solver.settings import SolverSettings
-from polylayout_ros.solver.step import Problem, checked, lm_step
+from polylayout_ros.solver.step import Problem, lm_step
 
 NETWORK_YAW_SIGMA = np.radians(3)
-CPU = torch.device("cpu")
 
 
 def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prior: Prior | None) -> State:
@@ -34,7 +33,8 @@ def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prio
         settings = SolverSettings(evidence_weight=0, edge_weight=0, vanishing_cap=cap, vanishing_weight=2 / cap**2)
         problem = Problem(views, no_walls(count, device), table, settings, tensor(np.full((3, 6), 1e-3), device), prior)
         state = lm_step(problem, state, scale=0)
-    return checked(state)
+    to_host(*state)  # Raises if it is not finite.
+    return state
 
 
 def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> tuple[Array, float]:
@@ -45,12 +45,12 @@ def find_axes(segments: Array, world_from_camera: Array, starts: Array) -> tuple
         torch.zeros(count * len(segments), dtype=torch.long),
         tensor(np.concatenate([world_from_camera] * count), CPU),
         torch.zeros(count * len(segments), 3),
-        segments=tensor(np.concatenate([segments] * count), CPU),
+        segments=pack_segments([*segments] * count, CPU),
     )
     caps = np.geomspace(0.05, 0.002, 12)
     state = align(views, starts, Mounts.exact(), caps, None)
     misses = vanishing_cost(views, place(views, no_walls(count, CPU), state), caps[-1]).value.abs() / caps[-1]
-    fits = ((1 - misses).clamp_min(0) * views.segments.any(3).any(2)).reshape(count, -1).sum(1)
+    fits = ((1 - misses).clamp_min(0) * views.segments.any(1).any(1)).reshape(count, -1).sum(1)
     return state.room_from_plan[fits.argmax()].double().numpy(), float(fits.max())
 
 
@@ -66,7 +66,7 @@ def view_yaws(observations: Sequence[Observation], mounts: Mounts) -> tuple[Arra
         np.stack([yaw, zeros, zeros], 1), np.stack([zeros + NETWORK_YAW_SIGMA**-2, zeros, zeros], 1), CPU
     )
     start = rotation_from_vector(torch.as_tensor(np.stack([zeros, zeros, -yaw], axis=1))).numpy()
-    views = pack_views([[observation] for observation in observations], np.zeros(3), CPU)
+    views = pack_cameras([[observation] for observation in observations], np.zeros(3), CPU)
     state = align(views, start, mounts, np.geomspace(0.01, 0.002, 5), prior)
     yaw = torch.atan2(state.room_from_plan[:, 0, 1], state.room_from_plan[:, 0, 0]).numpy()
     return yaw, np.abs(votes), replace(mounts, value=state.mounts.double().numpy())

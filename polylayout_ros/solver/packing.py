@@ -1,7 +1,7 @@
 """From records to the solver's tensors, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, stack
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.perception.evidence import MAP_UNIT
 from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.problem import Views
 from polylayout_ros.solver.step import HELD, Table
+
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -28,30 +30,58 @@ class Groups:
 
 def tensor(values: ArrayLike, device: torch.device) -> Tensor:
     """A copy in float32, sent without waiting for the device's earlier work."""
-    return torch.as_tensor(np.array(values), dtype=torch.float32).to(device, non_blocking=True)
+    return torch.from_numpy(np.array(values, np.float32, order="C")).to(device, non_blocking=True)
+
+
+def indices(values: ArrayLike, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.array(values, np.int64)).to(device, non_blocking=True)
+
+
+def to_host(*tensors: Tensor) -> list[Array]:
+    """In float64 or int64, all in one wait for the device. Raises if any is not finite."""
+    flat = torch.cat([each.detach().flatten().double() for each in tensors]).cpu().numpy()
+    if not np.isfinite(flat).all():
+        raise FloatingPointError("a step of the solver is not finite")
+    parts = np.split(flat, np.cumsum([each.numel() for each in tensors[:-1]], dtype=int))
+    return [
+        part.reshape(each.shape).astype(float if each.is_floating_point() else int, copy=False)
+        for part, each in zip(parts, tensors, strict=True)
+    ]
+
+
+def pack_cameras(observations: Sequence[Sequence[Observation]], pivot: Array, device: torch.device) -> Views:
+    """All that the vanishing points need. `observations` has a list for each room."""
+    flat = [observation for room in observations for observation in room]
+    poses = np.array([observation.plan_from_camera for observation in flat])
+    return Views(
+        room=indices([index for index, room in enumerate(observations) for _ in room], device),
+        mount=indices([observation.mount for observation in flat], device),
+        plan_from_camera=tensor(poses[:, :3, :3], device),
+        centre=tensor(poses[:, :3, 3] - pivot, device),
+        segments=pack_segments([observation.evidence.segments for observation in flat], device),
+    )
 
 
 def pack_views(
     observations: Sequence[Sequence[Observation]], pivot: Array, device: torch.device, map_channels: int = 0
 ) -> Views:
-    """`observations` has a list for each room."""
     flat = [observation for room in observations for observation in room]
-    evidence = [observation.evidence for observation in flat]
-    poses = np.array([observation.plan_from_camera for observation in flat])
-    longest = max(len(item.segments) for item in evidence)
-    return Views(
-        room=torch.tensor([index for index, room in enumerate(observations) for _ in room], device=device),
-        mount=torch.tensor([observation.mount for observation in flat], device=device),
-        plan_from_camera=tensor(poses[:, :3, :3], device),
-        centre=tensor(poses[:, :3, 3] - pivot, device),
-        intrinsics=tensor([item.intrinsics for item in evidence], device),
-        segments=tensor([padded(item.segments, longest) for item in evidence], device),
-        rays=tensor([item.scan.rays for item in evidence], device),
-        log_distance=tensor([item.scan.log_distance for item in evidence], device),
-        precision=tensor([observation.evidence.scan.precision * observation.columns for observation in flat], device),
-        normal=tensor([item.scan.normal for item in evidence], device),
+    scans = stack([observation.evidence.scan for observation in flat])
+    return replace(
+        pack_cameras(observations, pivot, device),
+        intrinsics=tensor([observation.evidence.intrinsics for observation in flat], device),
+        rays=tensor(np.moveaxis(scans.rays, -1, 1), device),
+        log_distance=tensor(scans.log_distance, device),
+        precision=tensor(scans.precision * np.array([observation.columns for observation in flat])[:, None], device),
+        normal=tensor(np.moveaxis(scans.normal, -1, 1), device),
         maps=_pack_maps(flat, map_channels, device) if map_channels else (),
     )
+
+
+def pack_segments(segments: Sequence[Array], device: torch.device) -> Tensor:
+    """Each view's (L, 2, 2), as in Views."""
+    longest = max(map(len, segments))
+    return tensor(np.moveaxis(np.array([padded(own, longest) for own in segments]), 1, -1), device)
 
 
 def _pack_maps(observations: Sequence[Observation], channels: int, device: torch.device) -> tuple[Tensor, ...]:
@@ -59,19 +89,24 @@ def _pack_maps(observations: Sequence[Observation], channels: int, device: torch
     fullest = max((each.evidence.maps for each in observations), key=lambda maps: len(maps[0]) if maps else 0)
     stacks = []
     for scale, model in enumerate(fullest):
-        stack = torch.zeros(len(observations), *model[-channels:].shape, device=device)
+        maps = np.zeros((len(observations), *model[-channels:].shape), np.int8)
         for index, observation in enumerate(observations):
             if observation.inside and observation.evidence.maps:  # The maps describe the room that the camera is in.
-                kept = torch.tensor(observation.evidence.maps[scale][None, -channels:], device=device)
-                own = kept.float() if kept.is_floating_point() else kept / MAP_UNIT
-                own = own if own.shape[2:] == model.shape[1:] else functional.interpolate(own, model.shape[1:])
-                stack[index, -own.shape[1] :] = own[0]
-        stacks.append(stack)
+                own = observation.evidence.maps[scale][-channels:]
+                own = own if own.dtype == np.int8 else np.rint(MAP_UNIT * own)
+                if own.shape[1:] != model.shape[1:]:
+                    own = functional.interpolate(tensor(own[None], CPU), model.shape[1:])[0].numpy()
+                maps[index, -len(own) :] = own
+        stacks.append(torch.from_numpy(maps).to(device, non_blocking=True).float().mul_(1 / MAP_UNIT))
     return tuple(stacks)
 
 
 def padded(rows: Array, length: int) -> Array:
-    return np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])
+    return (
+        np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])
+        if len(rows) < length
+        else rows
+    )
 
 
 def pack_offsets(rooms: Sequence[Prism], device: torch.device) -> Tensor:
@@ -79,10 +114,9 @@ def pack_offsets(rooms: Sequence[Prism], device: torch.device) -> Tensor:
     return tensor([padded(offsets, max(map(len, planes))) for offsets in planes], device)
 
 
-def unpack_rooms(room_from_plan: Tensor, offsets: Tensor, like: Sequence[Prism]) -> list[Prism]:
+def unpack_rooms(room_from_plan: Array, offsets: Array, like: Sequence[Prism]) -> list[Prism]:
     rooms = []
-    rotations, planes = (values.detach().cpu().double().numpy() for values in (room_from_plan, offsets))
-    for rotation, (floor_z, ceiling_z, *walls), model in zip(rotations, planes, like, strict=True):
+    for rotation, (floor_z, ceiling_z, *walls), model in zip(room_from_plan, offsets, like, strict=True):
         outline = np.split(np.array(walls), np.cumsum([len(ring) for ring in model.outline]))[:-1]
         rooms.append(Prism(rotation, tuple(outline), float(floor_z), float(ceiling_z)))
     return rooms
@@ -106,4 +140,4 @@ def make_table(walls: Sequence[int], groups: Groups, free_mounts: Array, level: 
     shared = [number(group) for group in (tilt, tilt, groups.orientation, groups.floor, groups.ceiling)]
     rooms = np.column_stack([*shared, each(np.arange(max(walls)) < np.array(walls)[:, None])])
     mounts = each(free_mounts)
-    return Table(torch.as_tensor(rooms, device=device), torch.as_tensor(mounts, device=device), size)
+    return Table(indices(rooms, device), indices(mounts, device), size)

@@ -1,4 +1,4 @@
-"""The coarse-to-fine loop: steps of the joint system, with changes of topology between them."""
+"""The coarse-to-fine loop: steps of the joint system on the device, and changes of topology on the host."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,14 +16,15 @@ from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples, draw_samples
 from polylayout_ros.solver.mounts import Mounts
 from polylayout_ros.solver.observation import Observation
-from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor, unpack_rooms
+from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor, to_host, unpack_rooms
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.sharing import SolvedRoom
-from polylayout_ros.solver.step import SCALES, Problem, checked, linearise, lm_step
-from polylayout_ros.solver.uncertainty import mount_sigmas, own_information, wall_sigmas
+from polylayout_ros.solver.step import SCALES, Problem, linearise, stepped
+from polylayout_ros.solver.uncertainty import Equations
 
 CONVERGED = 0.003  # Metres a step.
+STEPS_IN_A_ROW = 2  # With one packing, and one wait for the device.
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,19 @@ def solve(
     for scale in range(SCALES):
         joint.share(scale)
         samples = joint.samples(scale)
-        for _ in range(settings.steps):
-            if joint.step(scale, samples) < CONVERGED:
+        for left in range(settings.steps, 0, -STEPS_IN_A_ROW) or [0]:
+            if joint.step(scale, samples, min(left, STEPS_IN_A_ROW)) < CONVERGED:
                 break
         if settings.split and scale < SCALES - 1:
             joint.rooms = [replace(room, outline=tuple(map(topology.split, room.outline))) for room in joint.rooms]
-    return joint.result(samples)
+    return joint.result()
 
 
 class _Joint:
     """The rooms under way, in a frame whose origin is among the cameras."""
+
+    equations: Equations  # Of the last step.
+    untidy: list[Prism]  # The rooms as that left them.
 
     def __init__(
         self,
@@ -75,7 +79,7 @@ class _Joint:
         self.rooms = [room.moved(-self.pivot) for room in starts]
         self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
         self.views = pack_views(observations, self.pivot, self.device, settings.map_channels)
-        self.belief, self.mounts = context.mounts, tensor(context.mounts.value, self.device)
+        self.belief, self.mounts = context.mounts, context.mounts.value
         self.log_scale = torch.zeros(len(self.views.room), device=self.device)
         damping = np.full((SCALES, 6), settings.damping) if settings.damping else context.learned_damping
         self.damping = tensor(damping, self.device)
@@ -86,12 +90,9 @@ class _Joint:
         count, settled, mode = len(self.rooms), self.context.settled, self.settings.sharing
         information = np.ones((count, 3))
         if scale:
-            problem, state = self._packed()
-            system = linearise(problem, state, scale - 1)
-            information = own_information(problem, system)
+            information = self.equations.own_information()
             if scale == SCALES - 1 and np.isfinite(self.belief.weight).any():
-                sigmas = mount_sigmas(problem, system, state)
-                self.belief = self.belief.decided(self.mounts.cpu().double().numpy(), sigmas)
+                self.belief = self.belief.decided(self.mounts, self.equations.mount_sigmas())
         information = np.concatenate([information, np.reshape([room.information for room in settled], (-1, 3))])
         values = sharing.shared_values([*self.rooms, *(room.prism for room in settled)])
         groups, priors = [], []
@@ -116,15 +117,21 @@ class _Joint:
             self.views, scale, self.settings.feature_points, self.settings.feature_partners, self.generator
         )
 
-    def step(self, scale: int, samples: Samples | None) -> float:
-        """Returns how far the plane that moved most went, in metres."""
-        problem, start = self._packed()
-        state = checked(lm_step(problem, start, scale, samples))
-        self.mounts, self.log_scale = state.mounts, state.log_scale
-        moved = unpack_rooms(state.room_from_plan, state.offsets, self.rooms)
+    def step(self, scale: int, samples: Samples | None, count: int) -> float:
+        """Returns how far the plane that moved most went in the last of `count` steps, in metres."""
+        problem, state = self._packed()
+        before, system = state, linearise(problem, state, scale, samples)
+        for left in reversed(range(count)):
+            before, state = state, stepped(problem, state, system, scale)
+            system = linearise(problem, state, scale, samples) if left else system
+        rotations, offsets, self.mounts, earlier, *equations = to_host(
+            *state[:3], before.offsets, *Equations.tensors(problem, system)
+        )
+        self.log_scale, self.equations = state.log_scale, Equations(*equations)
+        self.untidy, last = (unpack_rooms(rotations, each, self.rooms) for each in (offsets, earlier))
         rooms = [
-            topology.tidy(room, before, cameras @ room.room_from_plan.T, self.settings.simplify_area)
-            for room, before, cameras in zip(moved, self.rooms, self.cameras, strict=True)
+            topology.tidy(room, before, cameras @ room.room_from_plan.T, self.settings.simplify_area, start.outline)
+            for room, before, start, cameras in zip(self.untidy, last, self.rooms, self.cameras, strict=True)
         ]
         # Where a camera has pushed a shared floor or ceiling out, the outermost wins.
         _, floors, ceilings = sharing.shared_values(rooms).T
@@ -138,19 +145,15 @@ class _Joint:
                 rooms, self.rooms, self.groups.floor, self.groups.ceiling, strict=True
             )
         ]
+        return float(np.abs(offsets - earlier).max())
 
-        return float((state.offsets - start.offsets).abs().max())
-
-    def result(self, samples: Samples | None) -> tuple[list[SolvedRoom], Mounts]:
-        problem, state = self._packed()
-        system = linearise(problem, state, SCALES - 1, samples)
+    def result(self) -> tuple[list[SolvedRoom], Mounts]:
+        sigmas, information = self.equations.wall_sigmas(), self.equations.own_information()
         solved = [
-            SolvedRoom(room.moved(self.pivot), sigma[: sum(map(len, room.outline))], information)
-            for room, information, sigma in zip(
-                self.rooms, own_information(problem, system), wall_sigmas(problem, system), strict=True
-            )
+            SolvedRoom(untidy.moved(self.pivot), sigma, own).reshaped(room.moved(self.pivot))
+            for room, untidy, sigma, own in zip(self.rooms, self.untidy, sigmas, information, strict=True)
         ]
-        return solved, replace(self.belief, value=self.mounts.cpu().double().numpy())
+        return solved, replace(self.belief, value=self.mounts)
 
     def _packed(self) -> tuple[Problem, State]:
         rooms, device = self.rooms, self.device
@@ -165,4 +168,4 @@ class _Joint:
             find_contacts(rooms, self.neighbours, device) if self.settings.separate_rooms else None,
         )
         rotations = tensor([room.room_from_plan for room in rooms], device)
-        return problem, State(rotations, pack_offsets(rooms, device), self.mounts, self.log_scale)
+        return problem, State(rotations, pack_offsets(rooms, device), tensor(self.mounts, device), self.log_scale)

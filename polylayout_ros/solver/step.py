@@ -18,7 +18,7 @@ from polylayout_ros.solver.costs.evidence import evidence_cost
 from polylayout_ros.solver.costs.features import Samples, feature_cost
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Contacts, Factors, Prior, perimeter_factors, prior_factors, thickness_factors
-from polylayout_ros.solver.problem import Residuals, State, Views, place, rotation_from_vector
+from polylayout_ros.solver.problem import FLOOR_OFFSET, Placed, Residuals, State, Views, place, rotation_from_vector
 from polylayout_ros.solver.settings import SolverSettings
 
 SCALES = 3
@@ -52,10 +52,14 @@ class Linearised(NamedTuple):
     view_columns: Tensor  # (V, P)
     view_hessian: Tensor  # (V, P, P) with the scale eliminated.
     scale_step: Tensor  # (V, P + 1): each scale's step is this times (the view's step, 1).
+    standoffs: Tensor  # See Placed.
 
 
 def lm_step(problem: Problem, state: State, scale: int, samples: Samples | None = None) -> State:
-    system = linearise(problem, state, scale, samples)
+    return stepped(problem, state, linearise(problem, state, scale, samples), scale)
+
+
+def stepped(problem: Problem, state: State, system: Linearised, scale: int) -> State:
     table = problem.table
     by_kind = problem.damping[scale].to(system.hessian.dtype)
     by_parameter = by_kind[torch.arange(table.rooms.shape[1], device=by_kind.device).clamp_max(5)]
@@ -78,25 +82,20 @@ def lm_step(problem: Problem, state: State, scale: int, samples: Samples | None 
     )
 
 
-def checked(state: State) -> State:
-    """Apart from the step, since it waits for the device."""
-    if not all(part.isfinite().all() for part in state):
-        raise FloatingPointError("a step of the solver is not finite")
-    return state
-
-
 def linearise(problem: Problem, state: State, scale: int, samples: Samples | None = None) -> Linearised:
     views, table = problem.views, problem.table
-    # The residual is appended to its Jacobian, so one product gives both sides of the equations.
-    products = []
-    for weight, cost in _image_costs(problem, state, scale, samples):
-        rows = torch.cat([cost.jacobian, cost.value[..., None]], dim=-1)
-        products.append(weight * ((rows * cost.weight[..., None]).mT @ rows).double())
-    normal = torch.stack(products).sum(0)
-    prior = torch.stack([torch.ones_like(state.log_scale), state.log_scale], dim=1) / LOG_SCALE_SIGMA**2
-    scale_row = normal[:, -2] + torch.nn.functional.pad(prior, (normal.shape[1] - 2, 0))
-    scale_step = -torch.cat([scale_row[:, :-2], scale_row[:, -1:]], dim=1) / scale_row[:, -2:-1]
-    reduced = torch.cat([normal[:, :-2, :-2], normal[:, :-2, -1:]], dim=2) + normal[:, :-2, -2:-1] * scale_step[:, None]
+    # The residual is put before its Jacobian, so one product gives both sides of the equations.
+    size = 1 + FLOOR_OFFSET + state.offsets.shape[1] + 1
+    normal = state.offsets.new_zeros(len(views.room), size, size, dtype=torch.float64)
+    placed = place(views, problem.rings, state)
+    for weight, cost in _image_costs(problem, placed, scale, samples):
+        rows = torch.cat([cost.value[:, None], *cost.jacobian], dim=1)
+        normal[:, : rows.shape[1], : rows.shape[1]].add_((rows * cost.weight[:, None]) @ rows.mT, alpha=weight)
+    normal[:, -1, 0] += state.log_scale / LOG_SCALE_SIGMA**2
+    normal[:, -1, -1] += 1 / LOG_SCALE_SIGMA**2
+    by_step = normal[:, 1:, :-1].roll(-1, 2)  # [H | g], with the scale's row last.
+    scale_step = -by_step[:, -1] / normal[:, -1, -1:]
+    reduced = by_step[:, :-1] + normal[:, 1:-1, -1:] * scale_step[:, None]
 
     own = table.rooms[views.room]
     view_columns = torch.cat([own[:, :3], table.mounts[views.mount], own[:, 3:]], dim=1)
@@ -105,12 +104,14 @@ def linearise(problem: Problem, state: State, scale: int, samples: Samples | Non
         rows = torch.cat([factors.jacobian, factors.value[:, None]], dim=1).double()
         blocks.append((factors.columns, factors.weight[:, None, None] * rows[:, :-1, None] * rows[:, None]))
     joint = _assemble(blocks, table.size)
-    return Linearised(joint[:, :-1], joint[:, -1], view_columns, reduced[..., :-1], scale_step.to(state.offsets.dtype))
+    scale_step = scale_step.to(state.offsets.dtype)
+    return Linearised(joint[:, :-1], joint[:, -1], view_columns, reduced[..., :-1], scale_step, placed.standoffs)
 
 
-def _image_costs(problem: Problem, state: State, scale: int, samples: Samples | None) -> list[tuple[float, Residuals]]:
+def _image_costs(
+    problem: Problem, placed: Placed, scale: int, samples: Samples | None
+) -> list[tuple[float, Residuals]]:
     views, settings = problem.views, problem.settings
-    placed = place(views, problem.rings, state)
     costs = []
     if settings.vanishing_weight:
         costs.append((settings.vanishing_weight, vanishing_cost(views, placed, settings.vanishing_cap)))

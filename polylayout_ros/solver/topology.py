@@ -16,12 +16,15 @@ SPLIT_LENGTH = 1.0
 MOST_WALLS = 30
 
 
-def tidy(room: Prism, before: Prism, cameras: Array, simplify_area: float) -> Prism:
-    """Push out, simplify and repair a room that one step has moved from `before`. Cameras are (V, 3)."""
+def tidy(room: Prism, before: Prism, cameras: Array, simplify_area: float, valid: Outline) -> Prism:
+    """Push out, simplify and repair a room that one step has moved from `before`. Cameras are (V, 3).
+
+    If nothing is left of it, it gets the last outline that was `valid`.
+    """
     settled = [np.abs(new - old) < SETTLED_STEP for new, old in zip(room.outline, before.outline, strict=True)]
     room = push_out(room, cameras)
     outline = tuple(simplify(ring, still, simplify_area) for ring, still in zip(room.outline, settled, strict=True))
-    return replace(room, outline=repair(outline) or before.outline)
+    return replace(room, outline=repair(outline) or valid)
 
 
 def push_out(room: Prism, cameras: Array, margin: float = CAMERA_MARGIN) -> Prism:

@@ -15,8 +15,7 @@ from polylayout_ros.geometry.poses import heading
 from polylayout_ros.geometry.raycast import FIRST_WALL, NO_HIT
 from polylayout_ros.perception.evidence import WALL_RANGE
 from polylayout_ros.perception.network import level_rays
-from polylayout_ros.solver.orientation import CPU
-from polylayout_ros.solver.packing import tensor
+from polylayout_ros.solver.packing import CPU, tensor
 
 UNKNOWN = 255  # In `seen` and `ground`.
 IN_DOORWAY = 0.6  # Metres. From nearer than this, neither the foot nor the top of a door is in view.

@@ -15,7 +15,7 @@ from polylayout_ros.panorama.poses.placement import MOST_TRIES, Group, distinct,
 from polylayout_ros.panorama.strips import Strip
 from polylayout_ros.perception.perceiver import Perceiver, half_precision
 from polylayout_ros.perception.settings import NetworkSettings
-from polylayout_ros.solver.orientation import CPU
+from polylayout_ros.solver.packing import CPU
 from polylayout_ros.training import panorama_losses as losses
 from polylayout_ros.training.recipes import Stage
 from polylayout_ros.training.task import Job, Loss

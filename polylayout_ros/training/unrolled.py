@@ -48,7 +48,7 @@ def solver_loss(
     rays = pixel_rays((batch.labels.seen == STRUCTURE) + 1e-6, views.intrinsics, POINTS, generator)[1]
     partners = choose_partners(views, MOST_VIEWS)
     truth = warp(place(views, rings, _state(room, views)), views.intrinsics, rays, partners).seen
-    valid = truth.visible & ((truth.position - 0.5).abs() < 0.5).all(-1)
+    valid = truth.visible & ((truth.position - 0.5).abs() < 0.5).all(1)
     size_px = IMAGE_PX * tensor(batch.images.shape[2:0:-1], device) / min(batch.images.shape[1:3])
 
     state = _state(_disturbed(room, views.centre.cpu().numpy(), random), views)
@@ -58,7 +58,7 @@ def solver_loss(
         for _ in range(STEPS):
             state = lm_step(problem, state, scale, samples)
         position = warp(place(views, rings, state), views.intrinsics, rays, partners).seen.position
-        squared = ((position.clamp(-1, 2) - truth.position) * size_px).square().sum(-1)
+        squared = ((position.clamp(-1, 2) - truth.position) * size_px[:, None]).square().sum(1)
         loss = (2 * ((1 + squared / 4).sqrt() - 1) * valid).sum() / valid.sum().clamp_min(1)
         if not loss.isfinite():  # A step has diverged; the scales before it still count.
             break

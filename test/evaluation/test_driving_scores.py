@@ -9,10 +9,9 @@ from floor_plans import box_room, two_rooms
 
 from polylayout_ros.evaluation.driving import plan_scores, true_furniture
 from polylayout_ros.evaluation.plans import room_scores
-from polylayout_ros.floorplan.raster import area_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import rasterise_walls
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, area_mask
 from polylayout_ros.geometry.layout import Layout, Obstacle, WallQuality, Window
 
 TABLE_TOP = Obstacle(np.array([[1, 2], [3, 2], [3, 3], [1, 3]]), heights=(0.7, 0.75))

@@ -3,8 +3,7 @@ import pytest
 import shapely
 from floor_plans import centres
 
-from polylayout_ros.floorplan.raster import area_mask
-from polylayout_ros.geometry.grid import Grid
+from polylayout_ros.geometry.grid import Grid, area_mask
 
 BLOBS = shapely.MultiPoint(np.random.default_rng(0).uniform(-3, 3, (40, 2))).buffer(0.6)
 

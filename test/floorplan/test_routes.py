@@ -12,11 +12,10 @@ from polylayout_ros.cli.export import command
 from polylayout_ros.errors import InputError
 from polylayout_ros.export.layout_json import write_layout
 from polylayout_ros.export.nav2_map import write_nav2_map
-from polylayout_ros.floorplan.raster import area_mask
 from polylayout_ros.floorplan.routes import route_graph
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import rasterise_walls
-from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
+from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, area_mask
 
 SETTINGS = GridSettings()
 DETOUR = [[2, 1.5], [4.6, 1.5], [5, 0.6], [7, 0.6], [7, 1.5]]

@@ -102,7 +102,7 @@ def update(run, solves):
     rooms, layout = dict(run.mapper.state.rooms), run.mapper.layout
     with ExitStack() as stack:
         if not solves:
-            stack.enter_context(mock.patch("polylayout_ros.solver.solve.lm_step", side_effect=MemoryError))
+            stack.enter_context(mock.patch("polylayout_ros.solver.solve.stepped", side_effect=MemoryError))
         try:
             run.mapper.update()
         except (MemoryError, InputError):

@@ -7,9 +7,11 @@ import pytest
 import shapely
 from floor_plans import flooded, index, two_rooms, value_at
 from ideal_tours import ideal
+from ideal_world import camera_pose, evidence
 
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import rasterise_walls
+from polylayout_ros.geometry.arrays import take
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN
 from polylayout_ros.geometry.layout import Layout, Room
 from polylayout_ros.geometry.sightlines import NO_WALL, Walls, column_at
@@ -17,6 +19,7 @@ from polylayout_ros.panorama.layout.outlines import close_rooms
 from polylayout_ros.panorama.layout.visibility import observed_rooms
 from polylayout_ros.panorama.poses.bundle_adjustment import Cameras
 from polylayout_ros.rooms.layout import build_layout
+from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.synth.dice import Dice
 from polylayout_ros.synth.floor_plans import random_rooms
 from polylayout_ros.synth.openings import inner_doors
@@ -24,8 +27,11 @@ from polylayout_ros.synth.openings import inner_doors
 L_SHAPE = Layout({"l": Room(np.array([[0, 0], [8, 0], [8, 2], [2, 2], [2, 8], [0, 8.0]]), 0.0, 2.5)})
 
 
+NO_CROPS = take(TopView.batch([evidence(L_SHAPE, camera_pose(1, 1, 0))], camera_pose(1, 1, 0)[None]), [])
+
+
 def layout_of(found):
-    return build_layout(observed_rooms(found, close_rooms(found, 1.5), []), 0.22)
+    return build_layout(observed_rooms(found, close_rooms(found, 1.5), NO_CROPS), 0.22)
 
 
 def test_a_ray_goes_through_an_open_door_and_stops_at_a_closed_one():

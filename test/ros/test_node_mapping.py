@@ -27,8 +27,7 @@ from visualization_msgs.msg import MarkerArray
 
 from polylayout_ros import msg, srv
 from polylayout_ros.export.layout_json import read_layout
-from polylayout_ros.floorplan.raster import area_mask
-from polylayout_ros.geometry.grid import Grid
+from polylayout_ros.geometry.grid import Grid, area_mask
 from polylayout_ros.ros.messages import grid_message, planar_pose
 from polylayout_ros.ros.player import Player
 from polylayout_ros.ros.qos import LATCHED, profile

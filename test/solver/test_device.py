@@ -47,7 +47,7 @@ def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
         Mounts.exact().prior(np.zeros((2, 3)), np.zeros((2, 3)), META),
         find_contacts(ROOMS, [], META),
     )
-    zeros = [torch.zeros(shape, device=META) for shape in [(1, 4), (4,), (4, 8, 3), (4, 8, 7), (4, 1)]]
+    zeros = [torch.zeros(shape, device=META) for shape in [(1, 4), (4,), (4, 8, 3), (4, 7, 8), (4, 1)]]
     state = State(tensor([room.room_from_plan for room in ROOMS], META), pack_offsets(ROOMS, META), *zeros[:2])
     after = lm_step(problem, state, 0, Samples(*zeros[2:4], zeros[4].long()))
     assert [(part.shape, part.device) for part in after] == [(part.shape, META) for part in state]

@@ -17,8 +17,7 @@ from polylayout_ros.solver.costs.lookup import sample
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
 from polylayout_ros.solver.factors import Contacts, Prior, perimeter_factors, prior_factors, thickness_factors
 from polylayout_ros.solver.observation import Observation
-from polylayout_ros.solver.orientation import CPU
-from polylayout_ros.solver.packing import pack_offsets, pack_views
+from polylayout_ros.solver.packing import CPU, pack_offsets, pack_views
 from polylayout_ros.solver.problem import MOUNT, State, place, rotation_from_vector
 
 L_SHAPE = Room(np.array([[0, 0], [5, 0], [5, 2], [3, 2], [3, 4], [0, 4.0]]), 0.0, 2.6)
@@ -60,6 +59,12 @@ def by_autograd(function):
     return torch.autograd.functional.jacobian(function, torch.zeros(PARAMETERS).double(), vectorize=True)
 
 
+def whole(jacobian):
+    """(V, N, PARAMETERS)"""
+    rows = torch.cat(jacobian, dim=1).mT
+    return torch.nn.functional.pad(rows, (0, PARAMETERS - rows.shape[2]))
+
+
 @pytest.mark.parametrize(
     "cost",
     [
@@ -75,7 +80,7 @@ def test_image_cost(scene, cost):
     expected = by_autograd(lambda step: cost(views, place(views, rings, stepped(state, step))).value)
     used = residuals.weight > 0
     assert used.sum() > 20
-    torch.testing.assert_close(residuals.jacobian[used], expected[used], atol=1e-6, rtol=1e-6)
+    torch.testing.assert_close(whole(residuals.jacobian)[used], expected[used], atol=1e-6, rtol=1e-6)
 
 
 def test_featuremetric_cost_gives_the_normal_equations_of_the_feature_differences(scene):
@@ -84,13 +89,11 @@ def test_featuremetric_cost_gives_the_normal_equations_of_the_feature_difference
 
     def differences(step):
         warped = warp(place(views, rings, stepped(state, step)), views.intrinsics, samples.rays, samples.partners)
-        return (
-            sample(views.maps[0][:, :-3], warped.seen.position)
-            - samples.features[samples.partners].flatten(1, 2)[..., :-1]
-        )
+        source = samples.features.mT[samples.partners].flatten(1, 2)
+        return sample(views.maps[0][:, :-3], warped.seen.position).mT - source[..., :-1]
 
     value, weight, jacobian = feature_cost(views, place(views, rings, state), 0, samples)
-    used = weight > 0
+    used, jacobian = weight > 0, whole(jacobian)
     full, difference = by_autograd(differences)[used], differences(torch.zeros(PARAMETERS).double())[used]
     full[..., MOUNT] = 0
     assert used.sum() > 20

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.poses import heading
 from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.calibration.delay import fit_delay
@@ -60,10 +60,11 @@ def estimate_mount(captures: Sequence[Capture], mount: Array, known: Array, floo
     found[stands], sigma[stands] = mount[stands], known[stands]
     believed = rounded(chance_of_error(found, sigma) * found)
 
-    views = [TopView.of(*each.corrected(believed)) for each in captures]
+    evidence, poses = zip(*(each.corrected(believed) for each in captures), strict=True)
+    views = unstack(batch := TopView.batch(evidence, np.array(poses)))
     turns = [heading(a.plan_from_camera) - heading(b.plan_from_camera) for a, b in zip(views, captures, strict=True)]
-    floor = guess_floor(views, []) if floor_z is None else floor_z
-    height = float(np.median([view.camera_z for view in views]) - floor)
+    floor = guess_floor(batch, []) if floor_z is None else floor_z
+    height = float(np.median(batch.camera_z) - floor)
     parallax = fit_parallax(views, fit.headings + turns, floor)
     found[YAW], sigma[YAW] = parallax.yaw, np.hypot(parallax.yaw_sigma, YAW_BIAS)
     if floor_z is not None:  # Else the floor is found with the rooms, and takes up any error.

@@ -10,8 +10,8 @@ import torch
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.solver.costs.vanishing import vanishing_cost
-from polylayout_ros.solver.orientation import CPU, NETWORK_YAW_SIGMA, heading_vote, no_walls
-from polylayout_ros.solver.packing import padded, tensor
+from polylayout_ros.solver.orientation import NETWORK_YAW_SIGMA, heading_vote, no_walls
+from polylayout_ros.solver.packing import CPU, pack_segments, tensor
 from polylayout_ros.solver.problem import State, Views, place, rotation_from_vector
 
 CAPS = np.geomspace(0.012, 0.0015, 6)  # See SolverSettings.vanishing_cap.
@@ -29,8 +29,7 @@ class VanishingFit(NamedTuple):
 @torch.inference_mode()
 def fit_vanishing_points(captures: Sequence[Capture], errors: Array) -> VanishingFit:
     """Gauss-Newton from the `errors` so far, with each image's heading eliminated."""
-    count, longest = len(captures), max(len(each.evidence.segments) for each in captures)
-    segments = tensor([padded(each.evidence.segments, longest) for each in captures], CPU)
+    count, segments = len(captures), pack_segments([each.evidence.segments for each in captures], CPU)
     rotations = tensor([each.plan_from_camera[:3, :3] for each in captures], CPU)
     views = Views(torch.arange(count), torch.zeros(count, dtype=torch.long), rotations, torch.zeros(count, 3))
     headings = start = np.angle([heading_vote(each.evidence, each.plan_from_camera) for each in captures]) / 4
@@ -45,8 +44,8 @@ def fit_vanishing_points(captures: Sequence[Capture], errors: Array) -> Vanishin
         by_focal = (longer * stepped.value - miss) / FOCAL_STEP
         keeps_axis = by_focal.abs() < 1
         weight = (1 - (miss / cap) ** 2).clamp_min(0) ** 2 * keeps_axis * (3 / cap) ** 2  # Tukey's.
-        rows = torch.cat([scale * cost.jacobian[..., 2:5], by_focal[..., None], miss[..., None]], dim=2)
-        normal = ((rows * weight[..., None]).mT @ rows).double().numpy()  # (V, 5, 5) heading, errors, miss.
+        rows = torch.cat([scale * cost.jacobian[0][:, 2:5], by_focal[:, None], miss[:, None]], dim=1)
+        normal = ((rows * weight[:, None]) @ rows.mT).double().numpy()  # (V, 5, 5) heading, errors, miss.
         normal[:, 0, 0] += NETWORK_YAW_SIGMA**-2
         normal[:, 0, 4] += (start - headings) * NETWORK_YAW_SIGMA**-2
         by_heading = normal[:, 0, 1:] / normal[:, 0, :1]

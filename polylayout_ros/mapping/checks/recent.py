@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polylayout_ros.floorplan.floor_scan import PlacedScan
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, stack
 from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.checks.agreement import Sight
 from polylayout_ros.mapping.floor_scans import planar_floor_scan
@@ -56,7 +56,7 @@ def top_views_of(views: Sequence[RecentView], state: MapState) -> list[TopView]:
 
 def heights_of(views: Sequence[RecentView], state: MapState) -> tuple[float, Array]:
     """Of the floor, and of the ceiling (V,) above each view."""
-    top_views, floor_z = top_views_of(views, state), views[-1].placed.floor_z
+    top_views, floor_z = stack(top_views_of(views, state)), views[-1].placed.floor_z
     if floor_z is None:
         floor_z = guess_floor(top_views, [room.solved.prism for room in state.rooms_on(state.history.storey).values()])
     return floor_z, guess_ceilings(top_views, floor_z)

@@ -8,10 +8,9 @@ import shapely
 
 from polylayout_ros.floorplan.floor_scan import PlacedScan
 from polylayout_ros.floorplan.fusion import FloorFuser, indoors
-from polylayout_ros.floorplan.raster import area_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.grid import FREE, UNKNOWN
+from polylayout_ros.geometry.grid import FREE, UNKNOWN, area_mask
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.motion import STILL
 from polylayout_ros.geometry.priors import THICKEST_WALL

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.geometry import manhattan
-from polylayout_ros.geometry.arrays import Array, weighted_median
+from polylayout_ros.geometry.arrays import Array, take, weighted_median
 from polylayout_ros.geometry.manhattan import Outline, Prism
 from polylayout_ros.geometry.priors import LOWEST_CEILING
 from polylayout_ros.geometry.sightlines import COLUMNS, NO_WALL, as_complex, as_points
@@ -99,11 +99,9 @@ def _carved(found: Reconstruction, own: Array, others: list[shapely.Polygon]) ->
     stretch = (offsets - (found.cameras.positions[:, None] / normals).real) / (arms / normals).real.clip(1e-3)
     arms = arms * np.where(np.abs(stretch - 1) < 0.4, stretch, 1)
     scans = planar_scans(found.cameras.positions, arms, normals, sigma, own, found.entries)
-    pieces = carve(scans, lambda points: -1.0 * shapely.contains_xy(taken, *points.T).T, RoomSettings())
+    pieces = carve(scans, lambda raster: -1.0 * raster.mask(taken, np.eye(2)), RoomSettings())
     if not pieces:
-        ends = [scan.ends[scan.weight > 0] for scan in scans]
-        starts = [replace(scan, ranges=np.asarray(scan.start)).ends[scan.weight > 0] for scan in scans]
-        floor = np.concatenate(ends + starts)
+        floor = np.concatenate([each.ends[scans.weight > 0] for each in (scans, replace(scans, ranges=scans.start))])
         box = shapely.envelope(shapely.multipoints(floor))
         pieces = [manhattan.from_polygon(box)] if box.area > CELL else []
     return repair(_snapped(pieces[0], chains)) if pieces else None
@@ -118,20 +116,19 @@ def _snapped(outline: Outline, chains: Chains) -> Outline:
 
 def planar_scans(
     positions: Array, arms: Array, normals: Array, sigma: Array, used: Array, entries: Array
-) -> list[PlanarScan]:
-    """A scan of a full turn for each panorama with a `used` column. Arrays are (N, C), and `arms` go to the walls."""
+) -> PlanarScan:
+    """A batch: a full turn for each panorama with a `used` column. Arrays are (N, C), and `arms` go to the walls."""
     anticlockwise = np.arange(COLUMNS, -1, -1) % COLUMNS
     arms, normals, sigma, used, entries = (values[:, anticlockwise] for values in (arms, normals, sigma, used, entries))
-    return [
-        PlanarScan(
-            as_points(positions[view]),
-            np.unwrap(np.angle(arms[view])),
-            np.abs(arms[view]).clip(0, 2 * FARTHEST),
-            sigma[view].clip(0, 0.1),
-            ends_in_wall=used[view],
-            normal=as_points(normals[view]),
-            weight=used[view].astype(float),
-            start=entries[view],
-        )
-        for view in np.flatnonzero(used.any(1))
-    ]
+    scans = PlanarScan(
+        as_points(positions),
+        np.unwrap(np.angle(arms)),
+        np.abs(arms).clip(0, 2 * FARTHEST),
+        sigma.clip(0, 0.1),
+        ends_in_wall=used,
+        normal=as_points(normals),
+        weight=used.astype(float),
+        exposed=np.ones(used.shape),
+        start=entries,
+    )
+    return take(scans, used.any(1))

@@ -21,7 +21,7 @@ from polylayout_ros.panorama.poses.placement import Group
 from polylayout_ros.panorama.strips import Strip
 from polylayout_ros.panorama.walls import Chains, Marks
 from polylayout_ros.perception.perceiver import half_precision
-from polylayout_ros.solver.orientation import CPU
+from polylayout_ros.solver.packing import CPU
 
 # Chaining averages over a wall's columns, so only some need ask, and only some of another panorama's be asked about.
 ANCHOR_STRIDE, TARGET_STRIDE = 2, 4

@@ -1,12 +1,11 @@
 """Which floor and walls of each closed room the panoramas saw, and where they saw through a wall."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import shapely
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, take
 from polylayout_ros.geometry.layout import outward_normals
 from polylayout_ros.geometry.priors import NARROWEST_DOOR
 from polylayout_ros.geometry.sightlines import COLUMNS, NO_WALL, as_complex, as_points, column_at
@@ -22,13 +21,13 @@ IN_ROOM = 0.4  # A camera this near a room stands in it, or in its door.
 UNSURE_WALL = 0.25  # Metres. Floor is not taken as seen up to a wall whose deviation is greater.
 
 
-def observed_rooms(found: Reconstruction, rooms: list[SolvedRoom], crops: Sequence[TopView]) -> dict[str, ObservedRoom]:
-    """Crops are in the plan's frame. Rooms are numbered in the order of the first panorama in each."""
+def observed_rooms(found: Reconstruction, rooms: list[SolvedRoom], crops: TopView) -> dict[str, ObservedRoom]:
+    """The batch of crops is in the plan's frame. Rooms are numbered in the order of the first panorama in each."""
     observed: dict[str, ObservedRoom] = {}
     cameras = shapely.points(as_points(found.cameras.positions))
     for room in sorted(rooms, key=lambda room: int(np.argmax([*shapely.contains(room.prism.shape, cameras), True]))):
         shape, chained = room.prism.shape, chained_walls(room.prism.walls, found.chains, REFINEMENT_REACH)
-        views = [crop for crop in crops if shape.dwithin(shapely.Point(crop.plan_from_camera[:2, 3]), IN_ROOM)]
+        views = take(crops, shapely.dwithin(shape, shapely.points(crops.plan_from_camera[:, :2, 3]), IN_ROOM))
         evidence = _with_columns(collect_wall_evidence(room.prism, views), found, room.prism.walls, chained)
         visited = shapely.dwithin(shape, cameras, IN_ROOM).any()
         if not visited and SPACING * np.sum(evidence.doorway > 0.5) < NARROWEST_DOOR:

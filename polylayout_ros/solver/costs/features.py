@@ -10,7 +10,7 @@ from torch import Tensor
 
 from polylayout_ros.geometry.raycast import NO_HIT, cast, nonzero, plane_axis
 from polylayout_ros.solver.costs.lookup import Projection, project, sample, sample_with_slope
-from polylayout_ros.solver.problem import MOUNT, Placed, Residuals, Views, chain, plane_pull
+from polylayout_ros.solver.problem import MOUNT, Placed, Residuals, Views, chain
 
 SHARPNESS = 4  # Points are drawn by confidence to this power.
 CAUCHY_SCALE_SQUARED = 0.02
@@ -18,15 +18,15 @@ CAUCHY_SCALE_SQUARED = 0.02
 
 class Samples(NamedTuple):
     rays: Tensor  # (V, S, 3) in the camera's frame.
-    features: Tensor  # (V, S, D + 1) with their confidence.
+    features: Tensor  # (V, D + 1, S) with their confidence.
     partners: Tensor  # (V, K) views of the same room; a view's own index is padding.
 
 
 class Warp(NamedTuple):
     """The partners' points in each view; N = K * S."""
 
-    point: Tensor  # (V, N, 3) on the room's surface.
-    ray: Tensor  # (V, N, 3) from the partner's camera to the point.
+    arm: Tensor  # (V, 3, N) from the view's camera to the point on the room's surface.
+    ray: Tensor  # (V, 3, N) from the partner's camera to the point.
     plane: Tensor  # (V, N)
     seen: Projection
 
@@ -52,7 +52,7 @@ def pixel_rays(chance: Tensor, intrinsics: Tensor, count: int, generator: torch.
 def draw_samples(views: Views, scale: int, points: int, partners: int, generator: torch.Generator) -> Samples:
     maps = views.maps[scale][:, :-2]
     position, rays = pixel_rays(maps[:, -1].detach() ** SHARPNESS + 1e-12, views.intrinsics, points, generator)
-    return Samples(rays, sample(maps, position), choose_partners(views, partners))
+    return Samples(rays, sample(maps, position.mT), choose_partners(views, partners))
 
 
 def warp(placed: Placed, intrinsics: Tensor, rays: Tensor, partners: Tensor) -> Warp:
@@ -63,25 +63,29 @@ def warp(placed: Placed, intrinsics: Tensor, rays: Tensor, partners: Tensor) -> 
     point, ray, plane, distance = (
         values[partners].flatten(1, 2) for values in (placed.centre[:, None] + rays, rays, hit.plane, hit.distance)
     )
-    seen = project(placed, intrinsics, point)
+    arm = (point - placed.centre[:, None]).mT
+    seen = project(placed, intrinsics, arm)
     own = torch.arange(len(partners), device=partners.device)[:, None]
     real = (partners != own).repeat_interleave(rays.shape[1], dim=1) & (distance < NO_HIT)
-    return Warp(point, ray, plane, seen._replace(visible=seen.visible & real))
+    return Warp(arm, ray.mT, plane, seen._replace(visible=seen.visible & real))
 
 
 def feature_cost(views: Views, placed: Placed, scale: int, samples: Samples) -> Residuals:
     """The layout can only slide a point along its ray, so each D-vector of differences reduces to one residual."""
-    warped = warp(placed, views.intrinsics, samples.rays, samples.partners)
-    target, slope, in_image = sample_with_slope(views.maps[scale][:, :-2], warped.seen.position)
-    source = samples.features[samples.partners].flatten(1, 2)
-    difference = target[..., :-1] - source[..., :-1]
-    slide = (warped.seen.by_point * warped.ray[:, :, None]).sum(-1)
-    by_log_distance = (slope[:, :, :-1] * slide[:, :, None]).sum(-1)
-    gain = (by_log_distance.square().sum(-1) + 1e-12).sqrt()
+    arm, ray, plane, seen = warp(placed, views.intrinsics, samples.rays, samples.partners)
+    target, slope, in_image = sample_with_slope(views.maps[scale][:, :-2], seen.position)
+    source = samples.features[samples.partners].transpose(1, 2).flatten(2)
+    difference = target[:, :-1] - source[:, :-1]
+    units = torch.eye(2, dtype=ray.dtype, device=ray.device)[..., None]
+    slide = torch.stack([(seen.by_point(unit.expand_as(seen.position)) * ray).sum(1) for unit in units], dim=1)
+    by_log_distance = (slope[:, :-1] * slide[:, None]).sum(2)
+    gain = (by_log_distance.square().sum(1, keepdim=True) + 1e-12).sqrt()
 
-    standoff = warped.ray.gather(2, plane_axis(warped.plane)[..., None])[..., 0]
-    jacobian = chain(placed, warped.point, *plane_pull(placed, warped.plane, gain / nonzero(standoff, 1e-3)))
-    jacobian[..., MOUNT] = 0  # The other costs find the mount; here it would move both cameras.
-    robust = 1 / (1 + difference.square().sum(-1) / CAUCHY_SCALE_SQUARED)
-    weight = robust * source[..., -1] * target[..., -1] * (warped.seen.visible & in_image)
-    return Residuals((difference * by_log_distance).sum(-1) / gain, weight, jacobian)
+    axis = plane_axis(plane)[:, None]
+    by_plane = gain / nonzero(ray.gather(1, axis), 1e-3)
+    by_pose = chain(placed, arm, torch.zeros_like(ray).scatter(1, axis, by_plane))
+    by_pose[:, MOUNT] = 0  # The other costs find the mount; here it would move both cameras.
+    by_offset = ray.new_zeros(*placed.offsets.shape, plane.shape[1]).scatter(1, plane[:, None], by_plane)
+    robust = 1 / (1 + difference.square().sum(1) / CAUCHY_SCALE_SQUARED)
+    weight = robust * source[:, -1] * target[:, -1] * (seen.visible & in_image)
+    return Residuals((difference * by_log_distance / gain).sum(1), weight, (by_pose, by_offset))
