@@ -20,6 +20,7 @@ from polylayout_ros.floorplan.votes import VOTE, cell_votes
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Obstacle
+from polylayout_ros.geometry.steps import LONGEST_STEP, SQUARE, StepGrid, Steps, squares_near
 from polylayout_ros.solver.mounts import HEIGHT, STEPS, rounded
 
 TILE = 96  # Cells.
@@ -48,14 +49,13 @@ class FloorFuser:
         self._settings, self._cache = settings, Cache()
 
     def fuse(
-        self, scans: Sequence[PlacedScan], driven: Array, mounts: Array, floor_z: float | None
+        self, scans: Sequence[PlacedScan], driven: StepGrid, mounts: Array, floor_z: float | None
     ) -> tuple[tuple[Grid, ...], tuple[Obstacle, ...]]:
         """The tiles, and the outlines of objects.
 
-        Scans are in time order. `driven` (N, 3) is x, y and the trajectory's row, at most a cell apart.
-        `floor_z` is for scans that have none of their own.
+        Scans are in time order. `floor_z` is for scans that have none of their own.
         """
-        settings, cache = self._settings, self._cache
+        cache, side = self._cache, TILE * self._settings.step
         cache.evict_unused()
         # The solver's mounts and floor are rounded, or each update would place every scan again.
         mount_of = [tuple(mount) for mount in rounded(mounts).tolist()]
@@ -66,11 +66,10 @@ class FloorFuser:
             if (z := rooms_floor if scan.floor_z is None else scan.floor_z) is not None:
                 for index, piece in cache(self._pieces, scan, mount_of[scan.mount], z).items():
                     pieces[index].append(piece)
-        paths = _driven_by_tile(driven, settings)
-        fused = [
-            cache(self._tile, index, tuple(pieces[index]), paths.get(index, driven[:0]))
-            for index in sorted(pieces.keys() | paths.keys())
-        ]
+        fused, reach = [], self._settings.clearance + 2 * self._settings.step
+        for index in sorted(pieces.keys() | cache(_tiles_near, tuple(driven.squares), reach, side)):
+            steps = driven.near([side * (index[k] + end) for end in (0, 1) for k in (0, 1)], reach)
+            fused.append(cache(self._tile, index, tuple(pieces[index]), steps))
         return tuple(tile for tile, _ in fused if tile), tuple(outline for _, own in fused for outline in own)
 
     def _pieces(self, scan: PlacedScan, mount: tuple[float, ...], floor_z: float) -> dict[TileIndex, _Piece]:
@@ -87,21 +86,23 @@ class FloorFuser:
                 pieces[tuple((low + index).tolist())] = _Piece(where, *votes, scan.row, scan.earlier_rows)
         return pieces
 
-    def _tile(self, index: TileIndex, pieces: Sequence[_Piece], driven: Array) -> tuple[Grid | None, list[Obstacle]]:
+    def _tile(
+        self, index: TileIndex, pieces: Sequence[_Piece], steps: Sequence[Steps]
+    ) -> tuple[Grid | None, list[Obstacle]]:
         settings, corner = self._settings, np.array(index) * TILE
-        last_driven = _last_driven(driven, corner, settings)
+        latest = (last_driven := _last_driven(steps, index, settings)).max()
         # Driving over a cell outweighs all that was seen before, but something may have been put there since.
         free, on_object = np.where(last_driven >= 0, 127, 0).astype(np.int8), np.zeros((TILE, TILE), np.int8)
         last_hit = np.full((TILE, TILE), -1, np.int32)
         for piece in pieces:
-            votes = piece.free * (last_driven[piece.where] < piece.row) if len(driven) else piece.free
+            total, hit, objects = free[piece.where], last_hit[piece.where], on_object[piece.where]
+            votes = piece.free * (last_driven[piece.where] < piece.row) if latest >= piece.row else piece.free
             # Else what has gone, and was seen from where the robot no longer goes, would outlast any number of laps.
             for row in piece.earlier_rows:
-                is_repeated = (votes > 0) & (last_hit[piece.where] < row) & (free[piece.where] < 0)
-                free[piece.where] = cv2.add(free[piece.where], votes * is_repeated)
-            free[piece.where] = cv2.add(free[piece.where], votes)
-            last_hit[piece.where][votes < 0] = piece.row
-            on_object[piece.where] = cv2.add(on_object[piece.where], piece.on_object)
+                cv2.add(total, votes * ((votes > 0) & (hit < row) & (total < 0)), total)
+            cv2.add(total, votes, total)
+            cv2.add(objects, piece.on_object, objects)
+            hit[votes < 0] = piece.row
         cells = np.select([free > FREE_VOTES * VOTE, free < -OCCUPIED_VOTES * VOTE], [FREE, OCCUPIED], UNKNOWN)
         x, y, width, height = cv2.boundingRect((cells != UNKNOWN).view(np.uint8))
         origin = tuple(((corner + np.array([x, y])) * settings.step).tolist())
@@ -116,25 +117,23 @@ def indoors(obstacles: Sequence[Obstacle], rooms: Sequence[shapely.Geometry]) ->
     return tuple(obstacles[index] for index in np.unique(inside))
 
 
-def _driven_by_tile(driven: Array, settings: GridSettings) -> dict[TileIndex, Array]:
-    """The (column, row, trajectory row) of the driven cells from which the footprint reaches into each tile."""
-    cells = np.column_stack([np.floor(driven[:, :2] / settings.step), driven[:, 2]]).astype(np.int64)
-    margin = len(disc(settings.clearance, settings.resolution)) // 2
-    steps = np.unique([*range(-margin, margin, TILE), margin])
-    touched = np.concatenate([(cells[:, :2] + [x, y]) // TILE for x in steps for y in steps]) @ [1, 1j]
-    by_tile = {}
-    for index in np.unique(touched):
-        near = (touched == index).reshape(len(steps) ** 2, -1).any(0)
-        by_tile[int(index.real), int(index.imag)] = cells[near]
-    return by_tile
+def _tiles_near(squares: Sequence[tuple[int, int]], reach: float, side: float) -> set[TileIndex]:
+    """Those that the footprint can reach into from some squares of a StepGrid."""
+    boxes = ([SQUARE * (square[k] + end) for end in (0, 1) for k in (0, 1)] for square in squares)
+    return {index for box in boxes for index in squares_near(box, reach + LONGEST_STEP, side)}
 
 
-def _last_driven(cells: Array, corner: Array, settings: GridSettings) -> Array:
+def _last_driven(steps: Sequence[Steps], index: TileIndex, settings: GridSettings) -> Array:
     """(TILE, TILE): the last row of the trajectory at which the footprint covered each cell; negative if none."""
-    footprint = disc(settings.clearance, settings.resolution)
+    footprint, (places, numbers) = (
+        disc(settings.clearance, settings.resolution),
+        Steps.joined(steps).places(settings.resolution),
+    )
     margin = len(footprint) // 2
     rows = np.full((TILE + 2 * margin,) * 2, -2, np.float32)
-    np.maximum.at(rows, tuple((cells[:, :2].astype(int) - corner + margin).T[::-1]), cells[:, 2])
+    column, row = np.floor(places.T / settings.step).astype(int) - TILE * np.array(index)[:, None] + margin
+    within = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < len(rows))
+    np.maximum.at(rows.ravel(), (row * len(rows) + column)[within], numbers[within].astype(np.float32))
     return cv2.dilate(rows, footprint)[margin:-margin, margin:-margin]
 
 

@@ -112,7 +112,7 @@ def confirmed_walls(
 def keepout_mask(grid: Grid, confirmed: Array, settings: GridSettings) -> Grid:
     """For Nav2's KeepoutFilter, which inflates nothing, and for which a 0 would make unknown space free."""
     keepout = grown(confirmed, settings.robot_radius, grid.resolution)
-    return Grid(np.where(keepout, np.int8(OCCUPIED), np.int8(UNKNOWN)), grid.origin, grid.resolution)
+    return Grid(keepout.view(np.int8) * np.int8(OCCUPIED - UNKNOWN) + np.int8(UNKNOWN), grid.origin, grid.resolution)
 
 
 def room_labels(layout: Layout, grid: Grid, storey: int, cache: Cache) -> Grid:

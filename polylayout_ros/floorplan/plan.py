@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
-from polylayout_ros.floorplan.raster import Extent, Slices, cell_of, corners, crop, grown, line_mask
+from polylayout_ros.floorplan.raster import Extent, Slices, cell_of, corners, crop, grown, line_mask, path_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import WIDEST_MARGIN, rasterise_walls
 from polylayout_ros.geometry.arrays import Array
@@ -47,7 +47,7 @@ def rasterise(
             target[:] = tile.cells
 
     # Solved walls are sharper than any one scan. They can only take free space away.
-    anchors, extent = line_mask(plan, [path[:, :2] for path in layout.paths]), Extent.of(plan)
+    anchors, extent = path_mask(plan, [path[:, :2] for path in layout.paths], cache), Extent.of(plan)
     for room in layout.rooms_on(storey).values():
         where, indoors, measured = cache(_room_masks, room, extent, settings)
         anchors[where] |= indoors
@@ -92,10 +92,11 @@ def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Sli
 
 def _drop_overshoots(plan: Grid, anchors: Array) -> None:
     """What joins no room and no driven path was seen through a window, or is from a view that overshot a wall."""
-    count, parts = cv2.connectedComponents((plan.cells == FREE).view(np.uint8), connectivity=4)
-    is_kept = np.zeros(count, np.uint8)
-    is_kept[parts[anchors]] = 1
-    is_kept[0] = 0
-    floor = is_kept[parts]
-    near = cv2.dilate(floor | anchors, np.ones((2 * int(np.ceil(NEAR_FLOOR / plan.resolution)) + 1,) * 2, np.uint8))
-    plan.cells[np.where(plan.cells == FREE, floor, near) == 0] = UNKNOWN
+    is_free = plan.cells == FREE
+    count, parts = cv2.connectedComponents(is_free.view(np.uint8), connectivity=4)
+    is_kept = np.zeros(count, bool)
+    is_kept[parts[anchors]] = True
+    floor = is_kept.take(parts) & is_free
+    square = np.ones((2 * int(np.ceil(NEAR_FLOOR / plan.resolution)) + 1,) * 2, np.uint8)
+    is_near = cv2.dilate((floor | anchors).view(np.uint8), square).view(bool)
+    plan.cells[~floor & (is_free | ~is_near)] = UNKNOWN

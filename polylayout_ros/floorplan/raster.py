@@ -1,11 +1,14 @@
 """Drawing on a Grid. A mask is a (rows, columns) bool array; a cell belongs to a shape that holds its centre."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import UNKNOWN, Grid
 
@@ -58,9 +61,20 @@ def crop(grid: Grid, points: Array, margin: float) -> tuple[Slices, Grid]:
 def line_mask(grid: Grid, lines: Iterable[Array]) -> Array:
     """The cells along polylines, each (N, 2), joined side to side. A line of one point marks its cell."""
     mask = np.zeros(grid.cells.shape, np.uint8)
-    polylines = [cell_of(grid, np.concatenate([line[:1], line])) for line in lines]
-    cv2.polylines(mask, polylines, isClosed=False, color=1, lineType=cv2.LINE_4)
+    if len(lines := [line if len(line) > 1 else line.repeat(2, 0) for line in lines]):
+        cells, ends = cell_of(grid, np.concatenate(lines)), list(accumulate(map(len, lines), initial=0))
+        cv2.polylines(mask, [cells[a:b] for a, b in pairwise(ends)], isClosed=False, color=1, lineType=cv2.LINE_4)
     return mask.view(bool)
+
+
+def path_mask(grid: Grid, paths: Sequence[Array], cache: Cache) -> Array:
+    """As `line_mask`, for a robot's stretches. Only the last of those grows, so the others are drawn once."""
+    past = np.concatenate([np.zeros((0, 2)), *paths[:-1]])
+    return cache(_joined_lines_mask, Extent.of(grid), past, tuple(map(len, paths[:-1]))) | line_mask(grid, paths[-1:])
+
+
+def _joined_lines_mask(extent: Extent, points: Array, lengths: Sequence[int]) -> Array:
+    return line_mask(extent.blank, np.split(points, np.cumsum(lengths, dtype=int))[:-1])
 
 
 def distance_to(mask: Array, resolution: float) -> Array:
@@ -73,6 +87,7 @@ def grown(mask: Array, radius: float, resolution: float) -> Array:
     return cv2.dilate(np.ascontiguousarray(mask).view(np.uint8), disc(radius, resolution)).view(bool)
 
 
+@lru_cache
 def disc(radius: float, resolution: float) -> Array:
     """A kernel for `cv2.dilate`."""
     reach = max(radius / resolution, 1.5) + 1e-6

@@ -6,6 +6,7 @@ from scipy.ndimage import minimum_filter1d
 from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.polar import polar
 from polylayout_ros.perception.evidence import AT_DROP, AT_OBJECT, AT_WALL
 
 VOTE = 30  # One clear, near view of a cell, in the units of an int8 that saturates at about four.
@@ -24,11 +25,8 @@ def cell_votes(scan: FloorRanges, settings: GridSettings) -> tuple[Array, Array,
     fan = np.vstack([reach[:, None] * np.column_stack([np.cos(scan.azimuth), np.sin(scan.azimuth)]), [0, 0]])
     first, last = (np.floor((scan.origin + end) / settings.step).astype(int) for end in (fan.min(0), fan.max(0)))
     x, y = ((np.arange(first[k], last[k] + 1) + 0.5) * settings.step - scan.origin[k] for k in (0, 1))
-    middle, span = (scan.azimuth[0] + scan.azimuth[-1]) / 2, scan.azimuth[-1] - scan.azimuth[0]
-    place = ((x + 1j * y[:, None]) * np.exp(-1j * middle)).astype(np.complex64)
-    distance, across = np.abs(place), np.angle(place) / span + 0.5
-    column = np.rint(across.clip(0, 1) * (len(reach) - 1)).astype(np.intp)
-    in_view = (np.abs(across - 0.5) <= 0.5) & (distance < reach[column])
+    column, in_view, distance = polar(x, y[:, None], scan.azimuth[0], scan.azimuth[-1], len(reach))
+    in_view &= distance < reach[column]
 
     is_floor = (distance > scan.near[column]) & (distance < _sure_range(scan)[column])
     free = is_floor * _headroom_weight(scan, column, distance, settings) / (1 + (distance / TRUSTED_RANGE) ** 2)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
-from polylayout_ros.floorplan.raster import Extent, Slices, corners, crop, grown, line_mask
+from polylayout_ros.floorplan.raster import Extent, Slices, corners, crop, grown, line_mask, path_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid, area_mask
@@ -62,11 +62,11 @@ def rasterise_walls(
     rooms, paths = dict(compress(rooms.items(), kept)), list(compress(paths, kept[len(rooms) :]))
     cache = cache or Cache()
     doors = [door for door in layout.doors if (door.open or door.crossed) and door.rooms[0] in rooms]
-    points = np.concatenate([*compress(parts, kept), *(door.ends for door in doors)])
+    low, high = _box([*compress(parts, kept), *(door.ends for door in doors)])
     border = settings.clearance + settings.wall_thickness + BORDER
-    grid = blank_grid(np.array([points.min(0) - border, points.max(0) + border]), settings, previous)
+    grid = blank_grid(np.array([low - border, high + border]), settings, previous)
 
-    driven = line_mask(grid, paths)
+    driven = path_mask(grid, paths, cache)
     footprint = grown(driven, settings.clearance, grid.resolution)
     layers = _Layers(driven, footprint, *np.zeros((5, *grid.cells.shape), bool))
     extent = Extent.of(grid)
@@ -83,7 +83,9 @@ def rasterise_walls(
             layer[where] |= mask
     for gap in gaps:
         if gap.joins_rooms:
-            _draw_passage(gap, layers, settings)
+            layers.free[gap.where] |= gap.cells
+            jambs = cache(_jambs, gap.cells, footprint[gap.where], settings)
+            layers.walls[gap.where] |= jambs & ~layers.indoors[gap.where]
     for partition in layout.partitions:
         if partition.room in rooms:
             where, part = crop(extent.blank, partition.ends, partition.thickness + grid.resolution)
@@ -103,16 +105,21 @@ def floor_height(layout: Layout, storey: int) -> float:
 def paths_on_storey(layout: Layout, storey: int) -> list[Array]:
     """The driven stretches of a storey that has rooms, each (N, 2)."""
     floor_z = floor_height(layout, storey)
-    return [path[:, :2] for path in layout.paths if len(path) and abs(np.median(path[:, 2]) - floor_z) < HALF_STOREY]
+    return [path[:, :2] for path in layout.paths if len(path) and abs(path[len(path) // 2, 2] - floor_z) < HALF_STOREY]
 
 
 def _not_stray(parts: list[Array], settings: GridSettings) -> Array:
     """Which sets of points to draw: all if they fit one grid, else the largest group. A bad pose may leave strays."""
-    if settings.allows(*(np.ptp(np.concatenate(parts), axis=0) + 2 * settings.growth) / settings.resolution):
+    if settings.allows(*(np.ptp(_box(parts), axis=0) + 2 * settings.growth) / settings.resolution):
         return np.ones(len(parts), bool)
     boxes = shapely.envelope([shapely.multipoints(part) for part in parts])
     group = connected_components(shapely.dwithin(boxes[:, None], boxes[None], STRAY))[1]
     return group == np.bincount(group, shapely.area(boxes)).argmax()
+
+
+def _box(parts: Sequence[Array]) -> Array:
+    """The least and the greatest corner (2, 2) around some sets of points."""
+    return np.transpose([(values.min(), values.max()) for values in np.concatenate(parts).T])
 
 
 def blank_grid(points: Array, settings: GridSettings, previous: Grid | None) -> Grid:
@@ -176,11 +183,9 @@ def _door_gap(
     return _Gap(where, area_mask(part, shapely.Polygon(outline)), beyond is not None)
 
 
-def _draw_passage(gap: _Gap, layers: _Layers, settings: GridSettings) -> None:
-    """Free a door between two rooms, and line it with jambs so that it does not open into the space between them."""
-    layers.free[gap.where] |= gap.cells
-    passage = gap.cells | layers.footprint[gap.where] & grown(gap.cells, 2 * settings.clearance, settings.resolution)
-    layers.walls[gap.where] |= grown(passage, 0.0, settings.resolution) & ~layers.indoors[gap.where]
+def _jambs(gap: Array, footprint: Array, settings: GridSettings) -> Array:
+    """The lining of a door between two rooms, so that it does not open into the space between them."""
+    return grown(gap | footprint & grown(gap, 2 * settings.clearance, settings.resolution), 0.0, settings.resolution)
 
 
 def _safe_ends(ends: Array, room: Room) -> Array:

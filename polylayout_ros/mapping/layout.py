@@ -9,9 +9,10 @@ from polylayout_ros.cache import Cache
 from polylayout_ros.corrections.overlay import corrected, corrected_view
 from polylayout_ros.floorplan.fusion import FloorFuser, indoors
 from polylayout_ros.floorplan.settings import GridSettings
-from polylayout_ros.geometry.layout import Layout, MountError, Obstacle
+from polylayout_ros.geometry.layout import Door, Layout, MountError, Obstacle
 from polylayout_ros.mapping.association import with_lasting_ids
 from polylayout_ros.mapping.state import MappedRoom, MapState
+from polylayout_ros.mapping.tracking.driven_path import DrivenPath
 from polylayout_ros.perception.evidence import Scan
 from polylayout_ros.rooms.heights import is_ceiling_seen
 from polylayout_ros.rooms.layout import build_layout, next_views
@@ -22,30 +23,35 @@ class LayoutBuilder:
 
     def __init__(self, settings: GridSettings) -> None:
         self._settings, self._cache = settings, Cache()
-        self._fusers: dict[int, FloorFuser] = {}  # By storey.
+        self._fusers: dict[int, FloorFuser] = {}  # By storey, as are the paths.
+        self._paths: dict[int, DrivenPath] = {}
 
     def build(self, state: MapState) -> Layout:
         """Also notes the doors in the state, so that they keep their ids."""
         history, settings = state.history, self._settings
         storeys = range(history.storey_count)
-        paths = {storey: history.trajectory.stretches(storey) for storey in storeys}
+        paths = {storey: self._paths.setdefault(storey, DrivenPath(storey)) for storey in storeys}
         # Cells are to have the settings' size once the layout has been scaled.
         unscaled = settings.model_copy(update={"resolution": settings.resolution / state.scale})
         seen_cells, obstacles = {}, list[Obstacle]()
         for storey in storeys:
             fuser = self._fusers.setdefault(storey, FloorFuser(unscaled))
             scans = [scan for number, scan in state.floor_scans.items() if history.storeys[number] == storey]
-            driven = history.trajectory.driven(storey, settings.resolution)
-            seen_cells[storey], outlines = fuser.fuse(scans, driven, state.sure_mounts, state.rooms_floor(storey))
+            paths[storey].follow(history.trajectory.rows)
+            seen_cells[storey], outlines = fuser.fuse(
+                scans, paths[storey].steps, state.sure_mounts, state.rooms_floor(storey)
+            )
             outlines = indoors(outlines, [room.solved.prism.shape for room in state.rooms_on(storey).values()])
             obstacles += [replace(outline, storey=storey) for outline in outlines] if storey else outlines
         self._cache.evict_unused()
         assumed = {room_id for room_id, room in state.rooms.items() if not self._has_seen_ceiling(state, room)}
-        layout = build_layout(state.rooms, settings.robot_radius, paths, history.storey, self._cache, assumed)
+        driven = {storey: path.steps for storey, path in paths.items()}
+        layout = build_layout(state.rooms, settings.robot_radius, driven, history.storey, self._cache, assumed)
         layout = replace(
             layout,
-            doors=with_lasting_ids(state, layout.doors),
-            paths=tuple(path for storey in history.distinct_storeys for path in paths[storey]),
+            # A door that is unchanged stays the same object, so that the caches of what is drawn from it hold.
+            doors=tuple(self._cache(Door, *vars(door).values()) for door in with_lasting_ids(state, layout.doors)),
+            paths=tuple(path for storey in history.distinct_storeys for path in paths[storey].stretches),
             mounts={sensor: _mount_error(state, sensor) for sensor in state.sensors if sensor is not None},
             world_from_plan=state.world_from_plan,
             obstacles=tuple(obstacles),

@@ -1,12 +1,14 @@
 """Which rooms and keyframes take part in a solve."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import shapely
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
+from polylayout_ros.geometry.arrays import stack
 from polylayout_ros.geometry.priors import WIDEST_DOOR
 from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.rooms.heights import median_heights
@@ -40,9 +42,8 @@ def _rooms_touched(state: MapState, rooms: dict[str, MappedRoom], new: list[int]
     if not rooms:
         return {}
     heights = median_heights([room.solved.prism for room in rooms.values()])
-    scans = [view.scan(*heights) for view in state.top_views(new)]
-    floor = np.array([scan.at(share) for scan in scans for share in (0.4, 0.8)])
-    cameras = shapely.multipoints([scan.origin for scan in scans])
+    scans = stack(state.top_views(new)).scan(*heights)
+    floor, cameras = np.concatenate([scans.at(0.4), scans.at(0.8)]), shapely.multipoints(scans.origin)
 
     def touched(room: MappedRoom) -> bool:
         shape = room.solved.prism.shape
@@ -50,13 +51,15 @@ def _rooms_touched(state: MapState, rooms: dict[str, MappedRoom], new: list[int]
         return bool(seen or shape.distance(cameras) < 0.3 or not room.columns.keys().isdisjoint(new))
 
     free = {room_id: room for room_id, room in rooms.items() if not room.frozen}
+    shapes = [room.solved.prism.shape for room in free.values()]
     active: dict[str, MappedRoom] = {}
     more = {room_id: room for room_id, room in free.items() if touched(room)}
     # Whether rooms with a wide opening between them are really one can be judged only with all of them in hand.
     while more:
         active |= more
         near = shapely.union_all([room.solved.prism.shape for room in more.values()])
-        more = {key: room for key, room in free.items() if key not in active and _opens_widely_onto(room, near)}
+        beside = compress(free.items(), shapely.dwithin(shapes, near, UNCLAIMED_FLOOR))
+        more = {key: room for key, room in beside if key not in active and _opens_widely_onto(room, near)}
     return active
 
 

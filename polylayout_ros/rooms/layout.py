@@ -9,6 +9,9 @@ import shapely
 from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Layout, NextView, Partition, Room, WallQuality, Window, outward_normals
+from polylayout_ros.geometry.manhattan import Prism
+from polylayout_ros.geometry.sightlines import as_complex
+from polylayout_ros.geometry.steps import StepGrid, Steps
 from polylayout_ros.rooms.openings import boxes_near, find_doors, find_windows
 from polylayout_ros.rooms.wall_evidence import SPACING, ObservedRoom
 
@@ -18,43 +21,47 @@ VIEWING_DISTANCE = 2.0
 def build_layout(
     rooms: Mapping[str, ObservedRoom],
     robot_radius: float,
-    paths: Mapping[int, Sequence[Array]] | None = None,
+    driven: Mapping[int, StepGrid] | None = None,
     current_storey: int = 0,
     cache: Cache | None = None,
     assumed_ceilings: Collection[str] = (),
 ) -> Layout:
-    """Rooms, doors, windows and the next view. `paths` has the stretches (N, 3) that a robot drove, by storey."""
+    """Rooms, doors, windows and the next view. `driven` has the steps of a robot, by storey."""
     cache = cache or Cache()
     built, doors = {}, list[Door]()
     windows: list[Window] = []
     for storey in sorted({room.storey for room in rooms.values()}):
         here = {room_id: room for room_id, room in rooms.items() if room.storey == storey}
-        stretches = (paths or {}).get(storey, [])
-        found = find_doors(here, stretches, cache)
-        driven = np.concatenate([np.zeros((0, 3)), *stretches])[:, :2]
+        steps = (driven or {}).get(storey, StepGrid())
+        found = find_doors(here, steps, cache)
         gaps = np.reshape([door.ends for door in found if door.crossed], (-1, 2, 2))
-        for room_id, room in here.items():
-            shape = room.solved.prism.shape
-            spots = driven[boxes_near(driven, driven, shape, robot_radius)]
-            own_gaps = gaps[boxes_near(gaps.min(1), gaps.max(1), shape, 4 * robot_radius)]
-            built[room_id] = cache(_room, room, spots, own_gaps, robot_radius, room_id not in assumed_ceilings)
+        bounds = shapely.bounds([room.solved.prism.shape for room in here.values()])
+        near_gaps = boxes_near(bounds[:, None], np.hstack([gaps.min(1), gaps.max(1)]), 4 * robot_radius)
+        for (room_id, room), box, near in zip(here.items(), bounds.tolist(), near_gaps, strict=True):
+            touched = cache(_touched_walls, room.solved.prism, steps.near(box, robot_radius), gaps[near], robot_radius)
+            built[room_id] = cache(_room, room, touched, room_id not in assumed_ceilings)
             windows += cache(find_windows, room.wall_evidence, room_id)
         doors += found
     doors = [replace(door, id=str(number)) for number, door in enumerate(doors, 1)]
     here = {room_id: room for room_id, room in rooms.items() if room.storey == current_storey}
-    partitions = tuple(Partition(room_id, ends) for room_id, room in rooms.items() for ends in room.partitions)
+    partitions = tuple(cache(Partition, room_id, ends) for room_id, room in rooms.items() for ends in room.partitions)
     view = next(next_views(here, robot_radius), None)
     return Layout(built, tuple(doors), tuple(windows), next_view=view, partitions=partitions)
 
 
-def _room(room: ObservedRoom, driven: Array, gaps: Array, robot_radius: float, ceiling_seen: bool) -> Room:
-    """`driven` (N, 2) is where the robot has been nearby, and `gaps` (D, 2, 2) the doors that it went through."""
+def _touched_walls(room: Prism, steps: Sequence[Steps], gaps: Array, robot_radius: float) -> frozenset[int]:
+    """Those that the robot has stood on, other than in the doors (D, 2, 2) that it went through."""
+    reach = 0.7 * robot_radius  # A little slack, for a robot that really does hug a wall.
+    places, (start, end) = as_complex(Steps.joined(steps).ends[:, 1]), as_complex(room.walls).T[..., None]
+    along = ((places - start) / (end - start + 1e-12)).real.clip(0, 1)
+    wall, place = np.nonzero(np.abs(start + along * (end - start) - places) <= reach)
     doorways = shapely.MultiLineString(list(gaps)).buffer(3 * robot_radius)
-    spots = shapely.STRtree(shapely.points(driven[~shapely.contains_xy(doorways, *driven.T)]))
+    return frozenset(wall[~shapely.contains_xy(doorways, places.real[place], places.imag[place])].tolist())
+
+
+def _room(room: ObservedRoom, touched: Collection[int], ceiling_seen: bool) -> Room:
     prism, evidence = room.solved.prism, room.wall_evidence
     seen = np.bincount(evidence.wall, evidence.measured) / np.bincount(evidence.wall)
-    # A little slack, for a robot that really does hug a wall.
-    touched = spots.query(shapely.linestrings(prism.walls), "dwithin", 0.7 * robot_radius)[0]
     quality = tuple(
         WallQuality(float(sigma), float(share), wall in touched)
         for wall, (sigma, share) in enumerate(zip(room.solved.wall_sigma, seen, strict=True))

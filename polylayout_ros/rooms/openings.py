@@ -6,18 +6,21 @@ wall's other face must agree, since pictures, screens and mirrors can look like 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from statistics import median
 
 import numpy as np
 import shapely
-from scipy import ndimage, sparse
-from scipy.sparse import csgraph
+from scipy import ndimage
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Window, outward_normals
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import NARROWEST_DOOR, NARROWEST_WINDOW, THICKEST_WALL, USUAL_DOOR, USUAL_WALL
+from polylayout_ros.geometry.steps import StepGrid, Steps
 from polylayout_ros.rooms.wall_evidence import SPACING, ObservedRoom, WallEvidence
 
 FACE_SEARCH = THICKEST_WALL + 0.15  # How far off a wall's other face is sought, as either may be misplaced.
@@ -47,16 +50,16 @@ class _Faces:
     door_top: Array
 
 
-def find_doors(rooms: Mapping[str, ObservedRoom], paths: Sequence[Array], cache: Cache) -> list[Door]:
+def find_doors(rooms: Mapping[str, ObservedRoom], driven: StepGrid, cache: Cache) -> list[Door]:
     """The doors of one storey."""
-    ids, faces = list(rooms), _faces(list(rooms.values()))
-    steps = np.concatenate([np.zeros((0, 2, 2)), *(np.stack([path[:-1, :2], path[1:, :2]], axis=1) for path in paths)])
-    low, high = steps.min(1), steps.max(1)
-    crossings = []
-    for room in rooms.values():
-        near = boxes_near(low, high, room.solved.prism.shape, 2 * PROOF_OF_LEAVING)
-        crossings.append(cache(_crossed, room.wall_evidence, room.solved.prism, steps[near]))
-    crossed = np.concatenate(crossings)
+    ids, bounds = list(rooms), shapely.bounds([room.solved.prism.shape for room in rooms.values()])
+    faces = _faces(list(rooms.values()), boxes_near(bounds[:, None], bounds, FACE_SEARCH), cache)
+    crossed = np.concatenate(
+        [
+            cache(_crossed, room.wall_evidence, room.solved.prism, driven.near(box, 2 * PROOF_OF_LEAVING))
+            for room, box in zip(rooms.values(), bounds.tolist(), strict=True)
+        ]
+    )
     faces, likely = _joined_by_path(faces, crossed), faces.doorway + faces.closed_door > DOOR_SHARE
     doors: list[Door] = []
     used = np.zeros(len(crossed), bool)
@@ -64,23 +67,23 @@ def find_doors(rooms: Mapping[str, ObservedRoom], paths: Sequence[Array], cache:
     for run in sorted(
         _runs(_to_corners(likely | crossed, faces), faces.wall), key=lambda run: (not crossed[run].any(), -len(run))
     ):
-        driven = bool(crossed[run].any())
-        if used[run].mean() > 0.3 or (used & crossed)[run].any() or not (driven or _convincing(faces, run)):
+        is_driven = bool(crossed[run].any())
+        if used[run].mean() > 0.3 or (used[run] & crossed[run]).any() or not (is_driven or _convincing(faces, run)):
             continue
         backed = run[faces.behind[run] >= 0]
         behind = faces.behind[backed] if 2 * len(backed) >= len(run) or crossed[backed].any() else backed[:0]
         used[run] = used[behind] = True
         depth = (
-            np.median(np.linalg.norm(faces.points[behind] - faces.points[backed], axis=1)) / 2
+            median(np.hypot(*(faces.points[behind] - faces.points[backed]).T).tolist()) / 2
             if len(behind)
             else USUAL_WALL / 2
         )
         width = len(run) * SPACING
         ends = _ends(faces, run, width if width >= NARROWEST_DOOR else USUAL_DOOR) + depth * faces.outward[run[0]]
         other = ids[np.bincount(faces.room[behind]).argmax()] if len(behind) else None
-        is_open = driven or _looks_open(faces, run)
+        is_open = is_driven or _looks_open(faces, run)
         doors.append(
-            Door((ids[faces.room[run[0]]], other), ends, is_open, float(np.median(faces.door_top[run])), driven)
+            Door((ids[faces.room[run[0]]], other), ends, is_open, median(faces.door_top[run].tolist()), is_driven)
         )
     return doors
 
@@ -94,21 +97,18 @@ def find_windows(evidence: WallEvidence, room_id: str) -> list[Window]:
     return windows
 
 
-def _faces(rooms: list[ObservedRoom]) -> _Faces:
+def _faces(rooms: list[ObservedRoom], are_neighbours: Array, cache: Cache) -> _Faces:
     def joined(name: str) -> Array:
         return np.concatenate([getattr(room.wall_evidence, name) for room in rooms])
 
-    room = np.repeat(np.arange(len(rooms)), [len(item.wall_evidence.wall) for item in rooms])
-    outward = np.concatenate([outward_normals(item.solved.prism.walls)[item.wall_evidence.wall] for item in rooms])
+    counts = np.array([len(item.wall_evidence.wall) for item in rooms])
+    room, firsts = np.repeat(np.arange(len(rooms)), counts), np.cumsum(counts) - counts
+    found = []
+    for item, near in zip(rooms, are_neighbours, strict=True):
+        other, row = cache(_behind, item, *compress(rooms, near))
+        found.append(np.where(other < 0, -1, firsts[near][other] + row))
+    behind, outward = np.concatenate(found), np.concatenate([cache(_outward, item) for item in rooms])
     points, seen = joined("points"), joined("seen")
-    # With direction as two more coordinates, the nearest point that faces the other way is the one behind.
-    distance, behind = KDTree(np.hstack([points, outward]), balanced_tree=False, compact_nodes=False).query(
-        np.hstack([points, -outward]), distance_upper_bound=FACE_SEARCH
-    )
-    behind = np.where(np.isfinite(distance), behind, -1)
-    offset = points[behind] - points
-    square = np.abs(offset[:, 0] * outward[:, 1] - offset[:, 1] * outward[:, 0]) < 2 * SPACING
-    behind[~square | ((offset * outward).sum(1) < -0.05) | (room[behind] == room)] = -1
 
     other_seen = (behind >= 0) & seen[behind]
     doorway, closed_door = (
@@ -122,30 +122,49 @@ def _faces(rooms: list[ObservedRoom]) -> _Faces:
     )
 
 
-def boxes_near(low: Array, high: Array, shape: shapely.Geometry, margin: float) -> Array:
-    """Which boxes, with corners (N, 2), come within a margin of a shape's bounds."""
-    left, bottom, right, top = shape.bounds
-    across = (high[:, 0] >= left - margin) & (low[:, 0] <= right + margin)
-    return across & (high[:, 1] >= bottom - margin) & (low[:, 1] <= top + margin)
+def _outward(room: ObservedRoom) -> Array:
+    return outward_normals(room.solved.prism.walls)[room.wall_evidence.wall]
 
 
-def _crossed(evidence: WallEvidence, room: Prism, steps: Array) -> Array:
-    """The wall points that the robot's steps (S, 2, 2) went over on its way out of a room, or into it."""
-    shape = room.shape
-    crossed, outline, lines = np.zeros(len(evidence.points), bool), shape.boundary, shapely.linestrings(steps)
-    outside = shapely.difference(lines[shapely.dwithin(outline, lines, 2 * PROOF_OF_LEAVING)], shape)
-    points, step = shapely.get_coordinates(outside, return_index=True)
-    if not len(points):
-        return crossed
-    # The steps of one excursion share their ends.
-    point = np.unique(points.round(6), axis=0, return_inverse=True)[1].ravel()
-    ends = sparse.csr_matrix((np.ones(len(step)), (point, step)))
-    excursion = csgraph.connected_components(ends @ ends.T)[1][point]
-    depth = shapely.distance(shapely.points(points), outline)
-    for crossing in points[(depth < 1e-6) & np.isin(excursion, excursion[depth > PROOF_OF_LEAVING])]:
-        distance = np.linalg.norm(evidence.points - crossing, axis=1)
-        crossed |= (distance < CLEARANCE) & (evidence.wall == evidence.wall[distance.argmin()])
-    return crossed
+def _behind(room: ObservedRoom, *near: ObservedRoom) -> tuple[Array, Array]:
+    """For each of a room's wall points, that on the wall's other face: which room has it, or -1, and its row.
+
+    The rooms that are `near` include this one.
+    """
+    points, outward = room.wall_evidence.points, _outward(room)
+    others = np.concatenate([np.hstack([each.wall_evidence.points, _outward(each)]) for each in near])
+    counts = [len(each.wall_evidence.wall) for each in near]
+    close = np.flatnonzero(boxes_near(np.tile(others[:, :2], 2), np.array(room.solved.prism.shape.bounds), FACE_SEARCH))
+    # With direction as two more coordinates, the nearest point that faces the other way is the one behind.
+    distance, nearest = KDTree(others[close], balanced_tree=False, compact_nodes=False).query(
+        np.hstack([points, -outward]), distance_upper_bound=FACE_SEARCH
+    )
+    behind = close.take(nearest, mode="clip")
+    offset, other = others[behind, :2] - points, np.searchsorted(np.cumsum(counts), behind, "right")
+    square = np.abs(offset[:, 0] * outward[:, 1] - offset[:, 1] * outward[:, 0]) < 2 * SPACING
+    is_found = np.isfinite(distance) & square & ((offset * outward).sum(1) >= -0.05) & (other != near.index(room))
+    return np.where(is_found, other, -1), behind - (np.cumsum(counts) - counts)[other]
+
+
+def boxes_near(boxes: Array, others: Array, margin: float) -> Array:
+    """Whether boxes (..., 4), as left, bottom, right and top, come within a margin of each other."""
+    across = (boxes[..., 2] >= others[..., 0] - margin) & (boxes[..., 0] <= others[..., 2] + margin)
+    return across & (boxes[..., 3] >= others[..., 1] - margin) & (boxes[..., 1] <= others[..., 3] + margin)
+
+
+def _crossed(evidence: WallEvidence, room: Prism, steps: Sequence[Steps]) -> Array:
+    """The wall points that the robot's steps went over on its way out of a room, or into it."""
+    path, shape = Steps.joined(steps), room.shape
+    ends = path.ends[np.argsort(path.rows)]
+    shapely.prepare([shape, vicinity := shape.buffer(PROOF_OF_LEAVING)])
+    is_inside = shapely.intersects_xy(shape, ends[..., 0], ends[..., 1])  # (S, 2)
+    is_far = ~shapely.intersects_xy(vicinity, ends[..., 0], ends[..., 1]).all(1)
+    # An excursion goes on for as long as each step starts outside, where the last one ended.
+    excursion = np.cumsum(is_inside[:, 0] | (ends[:, 0] != np.roll(ends[:, 1], 1, axis=0)).any(1))
+    crosses = (is_inside[:, 0] != is_inside[:, 1]) & np.isin(excursion, excursion[is_far])
+    crossings = shapely.get_coordinates(shapely.intersection(shapely.linestrings(ends[crosses]), shape.boundary))
+    distance = cdist(crossings, evidence.points)
+    return np.any((distance < CLEARANCE) & (evidence.wall == evidence.wall[distance.argmin(1), None]), axis=0)
 
 
 def _runs(marked: Array, wall: Array) -> list[Array]:
@@ -179,9 +198,9 @@ def _convincing(faces: _Faces, run: Array) -> bool:
     if len(run) * SPACING < NARROWEST_DOOR:
         return False
     if not _looks_open(faces, run):  # It opens no wall, so one clear look will do.
-        return bool(np.median(faces.closed_door[run]) > CLOSED_DOOR_SHARE)
+        return median(faces.closed_door[run].tolist()) > CLOSED_DOOR_SHARE
     needed = DOOR_SHARE if (faces.behind[run] >= 0).mean() > 0.5 else LONE_DOOR_SHARE
-    return bool(np.median(faces.doorway[run]) > needed and np.median(faces.witnesses[run]) >= FEWEST_WITNESSES)
+    return median(faces.doorway[run].tolist()) > needed and median(faces.witnesses[run].tolist()) >= FEWEST_WITNESSES
 
 
 def _looks_open(faces: _Faces, run: Array) -> bool:

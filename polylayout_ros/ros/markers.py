@@ -1,17 +1,19 @@
 """A layout as RViz markers. Seen walls are solid; guessed walls and assumed ceilings have dashed edges."""
 
 import colorsys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from polylayout_ros.cache import Cache
 from polylayout_ros.export.mesh import floor_triangles, partition_triangles, wall_triangles
 from polylayout_ros.floorplan.walls import floor_height
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Layout, Obstacle
+from polylayout_ros.geometry.layout import Door, Layout, Obstacle, Partition, Room, Window
 from polylayout_ros.ros.messages import planar_pose, point
 
 Colour = tuple[float, float, float, float]
@@ -24,11 +26,20 @@ SPACE_WIDTH = TEXT_HEIGHT / 3  # Given none, RViz takes the space of text that i
 LIFT = np.array([0.0, 0.0, 0.01])  # Keeps floors from flickering against the floor plan.
 
 
-def marker_array(layout: Layout, header: Header) -> MarkerArray:
-    """One whole snapshot: it first deletes everything, so a late or lossy reader is never left with old markers."""
-    markers = [marker for room_id in layout.rooms for marker in _room_markers(layout, room_id)]
-    markers += [*_opening_markers(layout), _outlines("obstacles", OBSTACLE, layout, layout.obstacles)]
-    markers.append(_outlines("keepouts", KEEPOUT, layout, layout.keepouts))
+def marker_array(layout: Layout, header: Header, cache: Cache | None = None) -> MarkerArray:
+    """One whole snapshot: it first deletes everything, so a late or lossy reader is never left with old markers.
+
+    Messages that share a `cache` share markers, so publish each before making the next.
+    """
+    cache, markers = cache or Cache(), []
+    for room_id, room in layout.rooms.items():
+        doors = tuple(door for door in layout.doors if room_id in door.rooms)
+        windows, partitions = (
+            tuple(each for each in own if each.room == room_id) for own in (layout.windows, layout.partitions)
+        )
+        markers += cache(_room_markers, room_id, room, doors, windows, partitions)
+    markers += [*_opening_markers(layout, cache), _outlines("obstacles", OBSTACLE, layout, layout.obstacles, cache)]
+    markers.append(_outlines("keepouts", KEEPOUT, layout, layout.keepouts, cache))
     if view := layout.next_view:
         arrow = _marker("next view", Marker.ARROW, NEXT_VIEW, (0.6, 0.1, 0.1))
         arrow.pose = planar_pose(view.x, view.y, layout.rooms[view.room].floor_z + 0.1, view.yaw)
@@ -50,7 +61,13 @@ def clicks_array(places: Sequence[tuple[Header, Point]]) -> MarkerArray:
     return MarkerArray(markers=markers)
 
 
-def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
+def _room_markers(
+    room_id: str, room: Room, doors: tuple[Door, ...], windows: tuple[Window, ...], partitions: tuple[Partition, ...]
+) -> list[Marker]:
+    return list(_draw_room(Layout({room_id: room}, doors, windows, partitions=partitions), room_id))
+
+
+def _draw_room(layout: Layout, room_id: str) -> Iterator[Marker]:
     room = layout.rooms[room_id]
     # From the id, so that a room keeps its colour; the golden ratio sets consecutive ids far apart.
     rgb = colorsys.hsv_to_rgb(sum(room_id.encode()) * 0.618034 % 1, 0.5, 0.95)
@@ -77,25 +94,33 @@ def _room_markers(layout: Layout, room_id: str) -> Iterator[Marker]:
     yield label
 
 
-def _opening_markers(layout: Layout) -> Iterator[Marker]:
+def _opening_markers(layout: Layout, cache: Cache) -> Iterator[Marker]:
     for is_open, colour in [(True, OPEN_DOOR), (False, CLOSED_DOOR)]:
         doors = [door for door in layout.doors if door.open == is_open]
-        frames = [_frame(door.ends, layout.rooms[door.rooms[0]].floor_z, door.height) for door in doors]
-        yield _lines("doors", colour, frames)
-    frames = [_frame(each.ends, layout.rooms[each.room].floor_z + each.sill, each.height) for each in layout.windows]
-    yield _lines("windows", WINDOW, frames)
+        frames = [cache(_frame, door.ends, layout.rooms[door.rooms[0]].floor_z, door.height) for door in doors]
+        yield _line_list("doors", colour, frames)
+    frames = [
+        cache(_frame, each.ends, layout.rooms[each.room].floor_z + each.sill, each.height) for each in layout.windows
+    ]
+    yield _line_list("windows", WINDOW, frames)
 
 
-def _outlines(namespace: str, colour: Colour, layout: Layout, areas: Sequence[Obstacle]) -> Marker:
+def _outlines(namespace: str, colour: Colour, layout: Layout, areas: Sequence[Obstacle], cache: Cache) -> Marker:
     floors = {storey: floor_height(layout, storey) for storey in {each.storey for each in areas}}
-    rings = [np.insert(each.polygon, 2, floors[each.storey], axis=1) + 2 * LIFT for each in areas]
-    return _lines(namespace, colour, [np.stack([ring, np.roll(ring, -1, axis=0)], axis=1) for ring in rings])
+    return _line_list(namespace, colour, [cache(_outline, each.polygon, floors[each.storey]) for each in areas])
 
 
-def _frame(ends: Array, bottom: float, height: float) -> Array:
-    """The four sides, (4, 2, 3), of an upright rectangle."""
-    corners = np.column_stack([ends[[0, 1, 1, 0]], bottom + height * np.array([0, 0, 1, 1])])
-    return np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
+def _outline(polygon: Array, floor_z: float) -> list[Point]:
+    return _sides(np.insert(polygon, 2, floor_z, axis=1) + 2 * LIFT)
+
+
+def _frame(ends: Array, bottom: float, height: float) -> list[Point]:
+    """The four sides of an upright rectangle."""
+    return _sides(np.column_stack([ends[[0, 1, 1, 0]], bottom + height * np.array([0, 0, 1, 1])]))
+
+
+def _sides(corners: Array) -> list[Point]:
+    return _points(np.stack([corners, np.roll(corners, -1, axis=0)], axis=1))
 
 
 def _dashes(start: Array, end: Array) -> Array:
@@ -104,19 +129,27 @@ def _dashes(start: Array, end: Array) -> Array:
 
 
 def _triangles(namespace: str, colour: Colour, parts: list[Array]) -> Marker:
-    return _marker(namespace, Marker.TRIANGLE_LIST, colour, (1.0, 1.0, 1.0), parts)
+    return _marker(namespace, Marker.TRIANGLE_LIST, colour, (1.0, 1.0, 1.0), map(_points, parts))
 
 
 def _lines(namespace: str, colour: Colour, parts: list[Array]) -> Marker:
+    return _line_list(namespace, colour, map(_points, parts))
+
+
+def _line_list(namespace: str, colour: Colour, parts: Iterable[list[Point]]) -> Marker:
     return _marker(namespace, Marker.LINE_LIST, colour, (LINE_WIDTH, 0.0, 0.0), parts)
 
 
+def _points(points: Array) -> list[Point]:
+    """From (..., 3)."""
+    return [point(*xyz) for xyz in points.reshape(-1, 3).tolist()]
+
+
 def _marker(
-    namespace: str, kind: int, colour: Colour, scale: tuple[float, float, float], parts: list[Array] | None = None
+    namespace: str, kind: int, colour: Colour, scale: tuple[float, float, float], parts: Iterable[list[Point]] = ()
 ) -> Marker:
-    """Each of `parts` is points (..., 3)."""
     red, green, blue, alpha = colour
     marker = Marker(ns=namespace, type=kind, color=ColorRGBA(r=red, g=green, b=blue, a=alpha))
     marker.scale.x, marker.scale.y, marker.scale.z = scale
-    marker.points = [point(*xyz) for part in parts or [] for xyz in part.reshape(-1, 3).tolist()]
+    marker.points = list(chain.from_iterable(parts))
     return marker

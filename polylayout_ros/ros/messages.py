@@ -10,6 +10,7 @@ from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header
 
 from polylayout_ros import msg
+from polylayout_ros.cache import Cache
 from polylayout_ros.errors import InputError
 from polylayout_ros.floorplan.laser import Laser
 from polylayout_ros.floorplan.walls import floor_height
@@ -53,18 +54,19 @@ def image_message(rgb: Array, header: Header) -> Image:
     return Image(header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data)
 
 
-def layout_message(layout: Layout, header: Header, storey: int) -> msg.Layout:
+def layout_message(layout: Layout, header: Header, storey: int, cache: Cache | None = None) -> msg.Layout:
+    cache = cache or Cache()
     view, storeys = layout.next_view, {each.storey for each in layout.obstacles + layout.keepouts}
     floors = {each: floor_height(layout, each) for each in storeys}
     return msg.Layout(
         header=header,
         storey=int(storey),
-        rooms=[_room(room_id, room) for room_id, room in layout.rooms.items()],
-        doors=[_door(door, layout.rooms[door.rooms[0]].floor_z) for door in layout.doors],
-        windows=[_window(window, layout.rooms[window.room].floor_z) for window in layout.windows],
-        partitions=[_partition(each, layout.rooms[each.room].floor_z) for each in layout.partitions],
-        obstacles=[_obstacle(each, floors[each.storey]) for each in layout.obstacles],
-        keepouts=[_obstacle(each, floors[each.storey]) for each in layout.keepouts],
+        rooms=[cache(_room, room_id, room) for room_id, room in layout.rooms.items()],
+        doors=[cache(_door, door, layout.rooms[door.rooms[0]].floor_z) for door in layout.doors],
+        windows=[cache(_window, window, layout.rooms[window.room].floor_z) for window in layout.windows],
+        partitions=[cache(_partition, each, layout.rooms[each.room].floor_z) for each in layout.partitions],
+        obstacles=[cache(_obstacle, each, floors[each.storey]) for each in layout.obstacles],
+        keepouts=[cache(_obstacle, each, floors[each.storey]) for each in layout.keepouts],
         next_view=[planar_pose(view.x, view.y, layout.rooms[view.room].floor_z, view.yaw)] if view else [],
     )
 

@@ -15,6 +15,7 @@ from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from polylayout_ros import msg
+from polylayout_ros.cache import Cache
 from polylayout_ros.export.overlay import draw_overlay
 from polylayout_ros.floorplan.floor_scan import FloorRanges
 from polylayout_ros.floorplan.laser import laser_scan
@@ -46,6 +47,7 @@ class Outputs:
         self._lock = threading.Lock()  # The worker publishes while the executor may deactivate.
         self._shown = Snapshot(Layout())
         self._shown_frame = ""
+        self._messages = Cache()
         self._shown_room: str | None = None
         # A thread of its own, so that the debug image keeps moving during a solve.
         self._painter = ThreadPoolExecutor(1, "debug_image")
@@ -72,8 +74,9 @@ class Outputs:
                 if grid is not None and not _same_grid(grid, old):
                     publisher.publish(grid_message(grid, header, floor_z))
             if snapshot.layout is not shown.layout or snapshot.storey != shown.storey:
-                self._markers.publish(marker_array(snapshot.layout, header))
-                self._layout.publish(layout_message(snapshot.layout, header, snapshot.storey))
+                self._messages.evict_unused()
+                self._markers.publish(marker_array(snapshot.layout, header, self._messages))
+                self._layout.publish(layout_message(snapshot.layout, header, snapshot.storey, self._messages))
             self._shown, self._shown_frame = snapshot, header.frame_id
 
     def publish_scan(self, frame: Frame, scan: FloorRanges) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,7 +21,10 @@ from polylayout_ros.solver.step import Problem, lm_step
 
 NETWORK_YAW_SIGMA = np.radians(3)
 
+Angle = TypeVar("Angle", Array, float)
 
+
+@torch.inference_mode()
 def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prior: Prior | None) -> State:
     """Turn each room to its vanishing points, with a tighter cap at each step. Without a prior, rooms may tilt."""
     count, device = len(room_from_plan), views.centre.device
@@ -29,10 +33,10 @@ def align(views: Views, room_from_plan: Array, mounts: Mounts, caps: Array, prio
     table = make_table([0] * count, Groups(np.arange(count), held, held), free_mounts, prior is not None, device)
     offsets, log_scale = torch.zeros(count, 2, device=device), torch.zeros(len(views.room), device=device)
     state = State(tensor(room_from_plan, device), offsets, tensor(mounts.value, device), log_scale)
+    rings, damping = no_walls(count, device), tensor(np.full((3, 6), 1e-3), device)
     for cap in caps:
         settings = SolverSettings(evidence_weight=0, edge_weight=0, vanishing_cap=cap, vanishing_weight=2 / cap**2)
-        problem = Problem(views, no_walls(count, device), table, settings, tensor(np.full((3, 6), 1e-3), device), prior)
-        state = lm_step(problem, state, scale=0)
+        state = lm_step(Problem(views, rings, table, settings, damping, prior), state, scale=0)
     to_host(*state)  # Raises if it is not finite.
     return state
 
@@ -90,6 +94,6 @@ def common_yaw(yaws: Array, weights: Array) -> float:
     return float(quarter_wrapped(yaw))
 
 
-def quarter_wrapped(angle: Array) -> Array:
+def quarter_wrapped(angle: Angle) -> Angle:
     """Into -45 to 45 degrees: a quarter turn changes no Manhattan room."""
     return (angle + np.pi / 4) % (np.pi / 2) - np.pi / 4

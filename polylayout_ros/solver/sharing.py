@@ -41,26 +41,30 @@ def group(values: Array, information: Array, kind: int, sharing: str) -> tuple[A
     """The group (N,) of each estimate of one of SHARED, and that group's value (N,)."""
     if sharing == "none" or (sharing == "orientation" and kind != ORIENTATION):
         return np.arange(len(values)), values
-    groups, means, weights = np.zeros(len(values), int), np.zeros(0), np.zeros(0)
-    for index in np.argsort(-information, kind="stable"):
-        weight = information[index] + 1e-6
-        error = values[index] - means
-        if kind == ORIENTATION:
-            error, tolerance = quarter_wrapped(error), np.full(len(means), YAW_TOLERANCE)
-        else:
-            tolerance = HEIGHT_TOLERANCE + AGREEING_SIGMAS * np.sqrt(1 / weight + 1 / weights)
-        agrees = (np.abs(error) < tolerance) | (sharing != "auto") | (kind == FLOOR)
-        if kind == CEILING and weight < UNSURE_CEILING**-2:
-            # It was only pushed out of view, or the top of a shelf was taken for it. Its deviation does not show that.
-            agrees |= weights >= SURE_CEILING**-2
-        if agrees.any():
-            groups[index] = best = np.argmin(np.where(agrees, np.abs(error), np.inf))
+    # In plain floats, since there are few groups, and a solve does this for each room of the building.
+    groups, means, weights = np.zeros(len(values), int), list[float](), list[float]()
+    for index in np.argsort(-information, kind="stable").tolist():
+        value, weight = float(values[index]), float(information[index]) + 1e-6
+        errors = [quarter_wrapped(value - mean) if kind == ORIENTATION else value - mean for mean in means]
+        agreeing = [k for k, error in enumerate(errors) if sharing != "auto" or _agree(kind, error, weight, weights[k])]
+        if agreeing:
+            groups[index] = best = min(agreeing, key=lambda k: abs(errors[k]))
             weights[best] += weight
-            means[best] += error[best] * weight / weights[best]
+            means[best] += errors[best] * weight / weights[best]
         else:
             groups[index] = len(means)
-            means, weights = np.append(means, values[index]), np.append(weights, weight)
-    return groups, means[groups]
+            means.append(value)
+            weights.append(weight)
+    return groups, np.array(means)[groups]
+
+
+def _agree(kind: int, error: float, weight: float, group_weight: float) -> bool:
+    if kind != CEILING:
+        return kind == FLOOR or abs(error) < YAW_TOLERANCE
+    # An unsure one was pushed out of view, or the top of a shelf was taken for it. Its deviation does not show that.
+    if weight < UNSURE_CEILING**-2 and group_weight >= SURE_CEILING**-2:
+        return True
+    return abs(error) < HEIGHT_TOLERANCE + AGREEING_SIGMAS * (1 / weight + 1 / group_weight) ** 0.5
 
 
 def held_by_others(groups: Array, values: Array, information: Array, solving: int) -> tuple[Array, Array]:

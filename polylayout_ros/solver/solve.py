@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
+import shapely
 import torch
 
 from polylayout_ros.geometry.arrays import Array
@@ -24,6 +26,7 @@ from polylayout_ros.solver.step import SCALES, Problem, linearise, stepped
 from polylayout_ros.solver.uncertainty import Equations
 
 CONVERGED = 0.003  # Metres a step.
+NEIGHBOURHOOD = 3.0  # Metres from a room's start. Its walls cannot come to touch a settled room that is further.
 STEPS_IN_A_ROW = 2  # With one packing, and one wait for the device.
 
 
@@ -77,7 +80,9 @@ class _Joint:
             for centre, room in zip(centres, observations, strict=True)
         ]
         self.rooms = [room.moved(-self.pivot) for room in starts]
-        self.neighbours = [room.prism.moved(-self.pivot) for room in context.settled] if settings.separate_rooms else []
+        shapes = [room.prism.shape for room in context.settled]
+        is_near = shapely.dwithin(shapes, shapely.geometrycollections([room.shape for room in starts]), NEIGHBOURHOOD)
+        self.neighbours = [room.prism.moved(-self.pivot) for room in compress(context.settled, is_near)]
         self.views = pack_views(observations, self.pivot, self.device, settings.map_channels)
         self.belief, self.mounts = context.mounts, context.mounts.value
         self.log_scale = torch.zeros(len(self.views.room), device=self.device)

@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.poses import rigid
+from polylayout_ros.geometry.steps import LONGEST_STEP
 
 STAMP, X, Y, Z, YAW, STOREY, JOINED, NUMBER = range(8)
 SPACING, SPACING_RAD = 0.1, np.radians(10)
-LONGEST_STEP = 1.0  # Metres between two frames; further, and the way between them is not known.
 FASTEST = 3.0  # Metres a second.
 POSE_NOISE = 0.1
 RECENT_ROWS = 2000  # These are never thinned, since they may yet be found wrong.
@@ -99,9 +99,10 @@ class Trajectory:
         """Drop old laps that later ones repeat, but for the rows whose numbers are `needed`."""
         rows, old = self.rows, self.rows[:-RECENT_ROWS]
         self._thinned_at = self.count
-        places = np.column_stack([np.floor(old[:, [X, Y]] / (2 * SPACING)), old[:, STOREY]])
-        from_end, place = np.unique(places[::-1], axis=0, return_index=True, return_inverse=True)[1:]
-        is_repeated = np.arange(len(old))[::-1] - from_end[place.ravel()[::-1]] > 2 * LEAD_ROWS
+        # As complex numbers, which sort far faster than rows do. Each storey has its own band of x.
+        places = np.floor(old[:, [X, Y]] / (2 * SPACING)) @ [1, 1j] + 1e9 * old[:, STOREY]
+        from_end, place = np.unique(places[::-1], return_index=True, return_inverse=True)[1:]
+        is_repeated = np.arange(len(old))[::-1] - from_end[place[::-1]] > 2 * LEAD_ROWS
         marked = ndimage.minimum_filter1d(is_repeated | (old[:, STOREY] == RETRACTED), 2 * LEAD_ROWS + 1)
         self.retract(np.r_[marked & (old[:, STOREY] != NO_STOREY), np.zeros(len(rows) - len(old), bool)])
         is_needed = np.isin(rows[:, NUMBER], [*needed, self.count - 1])
@@ -111,22 +112,6 @@ class Trajectory:
     @property
     def is_due_for_thinning(self) -> bool:
         return len(self.rows) > RECENT_ROWS and self.count >= self._thinned_at + RECENT_ROWS // 4
-
-    def stretches(self, storey: int) -> list[Array]:
-        """Each unbroken run (N, 3) on a storey."""
-        rows = self.rows[self.rows[:, STOREY] == storey]
-        return [run for run in np.split(rows[:, [X, Y, Z]], np.flatnonzero(rows[:, JOINED] == 0)) if len(run)]
-
-    def driven(self, storey: int, spacing: float) -> Array:
-        """(N, 3): x and y of places on a storey at most `spacing` apart, and the number of each one's row."""
-        rows = self.rows
-        own = np.flatnonzero(rows[:, STOREY] == storey)
-        ends = rows[own][:, [X, Y]]
-        steps = (ends - rows[own - 1][:, [X, Y]]) * rows[own, JOINED, None]
-        counts = np.maximum(np.ceil(np.linalg.norm(steps, axis=1) / spacing), 1).astype(int)
-        which = np.repeat(np.arange(len(own)), counts)
-        back = (np.arange(len(which)) - (np.cumsum(counts) - counts)[which]) / counts[which]
-        return np.column_stack([ends[which] - back[:, None] * steps[which], rows[own[which], NUMBER]])
 
     def _append(self, row: Array) -> None:
         if self._length == len(self._buffer):

@@ -14,6 +14,7 @@ from polylayout_ros.geometry.grid import FREE, UNKNOWN, area_mask
 from polylayout_ros.geometry.layout import Layout
 from polylayout_ros.geometry.motion import STILL
 from polylayout_ros.geometry.priors import THICKEST_WALL
+from polylayout_ros.geometry.steps import StepGrid
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW
 from polylayout_ros.perception.evidence import FloorScan
 
@@ -24,7 +25,7 @@ def with_seen_floor(layout: Layout, scans: Sequence[tuple[FloorScan, Array]], se
     With one look at it and no drive to bear it out, floor beyond the rooms may be behind glass or in a mirror.
     """
     placed = [PlacedScan(scan, pose, 0, 0.0, NO_ROW, None, STILL) for scan, pose in scans]
-    tiles, obstacles = FloorFuser(settings).fuse(placed, np.zeros((0, 3)), np.zeros((1, 6)), 0.0)
+    tiles, obstacles = FloorFuser(settings).fuse(placed, StepGrid(), np.zeros((1, 6)), 0.0)
     rooms = [room.shape for room in layout.rooms.values() if room.seen_floor and not room.seen_floor.is_empty]
     inside = shapely.union_all(rooms).buffer(THICKEST_WALL / 2, join_style="mitre")
     for tile in tiles:
