@@ -32,7 +32,8 @@ class FloorRanges(NamedTuple):
     @classmethod
     def of(cls, scan: FloorScan, plan_from_camera: Array, floor_z: float, settings: GridSettings) -> "FloorRanges":
         height = np.maximum(plan_from_camera[..., 2, 3:] - floor_z, 0.01)
-        level = np.searchsorted(HEADROOMS[:-1], settings.height_for(height)).reshape(-1, *[1] * (scan.end.ndim - 1))
+        level = np.searchsorted(HEADROOMS[:-1], [settings.height_for(each) for each in height.flat])
+        level = level.reshape(*height.shape, 1)
         end, behind, spread, ending = (
             np.take_along_axis(values, level, -2)[..., 0, :]
             for values in (scan.end, scan.behind, scan.sigma, scan.ending)

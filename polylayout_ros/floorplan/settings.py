@@ -4,7 +4,6 @@ import numpy as np
 from pydantic import Field
 
 from polylayout_ros.config import SettingsGroup
-from polylayout_ros.geometry.arrays import Array
 
 MAX_SIDE = 32767  # Cells; Nav2 refuses a longer side.
 
@@ -35,9 +34,9 @@ class GridSettings(SettingsGroup):
         """The resolution as a message carries it, in float32. Nav2 wants the origin to be a multiple of that."""
         return float(np.float32(self.resolution))
 
-    def height_for(self, camera_height: Array | float) -> Array | float:
+    def height_for(self, camera_height: float) -> float:
         """The robot's height, in metres."""
-        return self.robot_height or np.maximum(0.4, camera_height + 0.1)
+        return self.robot_height or max(0.4, camera_height + 0.1)
 
     def allows(self, columns: float, rows: float) -> bool:
         """Whether a grid may have that many cells."""

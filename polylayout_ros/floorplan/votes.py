@@ -50,6 +50,8 @@ def _headroom_weight(scan: FloorRanges, column: Array, distance: Array, settings
     One image does not say how far along its ray an object is. One that ends the floor most likely stands there, so
     the floor before it counts by the share of the robot that is seen to fit. One that overhangs may be anywhere.
     """
-    share = (scan.camera_height + distance * scan.headroom_slope[column]) / settings.height_for(scan.camera_height)
+    share = (scan.camera_height + distance * scan.headroom_slope[column]) / settings.height_for(
+        float(scan.camera_height)
+    )
     least = np.select([scan.ending == AT_OBJECT, scan.headroom_slope < 0], [0, TABLE_SHARE], WHOLE_SHARE)[column]
     return ((share - least) / (1 - least)).clip(0, 1)

@@ -50,8 +50,9 @@ def largest_piece(shape: shapely.Geometry) -> shapely.Polygon:
 
 def from_cells(inside: Array, xs: Array, ys: Array) -> Outline:
     """The outline of the marked cells (rows, columns) of a grid whose lines are at `xs` and `ys`."""
-    rows, columns = np.nonzero(inside)
-    return from_polygon(shapely.union_all(shapely.box(xs[columns], ys[rows], xs[columns + 1], ys[rows + 1])))
+    # One box for each run of cells along a row, since a union of many is slow.
+    rows, columns = (each.reshape(-1, 2).T for each in np.nonzero(np.diff(inside, axis=1, prepend=False, append=False)))
+    return from_polygon(shapely.union_all(shapely.box(xs[columns[0]], ys[rows[0]], xs[columns[1]], ys[rows[0] + 1])))
 
 
 def _ring(points: Array) -> Array:

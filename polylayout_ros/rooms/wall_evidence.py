@@ -82,11 +82,13 @@ def collect_wall_evidence(room: Prism, views: TopView) -> WallEvidence:
     is_door, is_window = classes[[DOORWAY, CLOSED_DOOR]].sum(0) / visible > 0.5, classes[WINDOW] / visible > 0.5
     heights, half_step = HEIGHTS[:, None], (HEIGHTS[1] - HEIGHTS[0]) / 2
     sill, top_z = np.where(is_window, heights, HEIGHTS[-1]).min(0), (is_window * heights).max(0)
+    doorway, closed_door = _shares(classes, DOOR_HEIGHTS)[[DOORWAY, CLOSED_DOOR]]
     return WallEvidence(
         wall,
         points,
         seen,
-        *_shares(classes, DOOR_HEIGHTS)[[DOORWAY, CLOSED_DOOR]],
+        doorway,
+        closed_door,
         ((is_door * heights).max(0) + half_step).clip(HEIGHTS[DOOR_HEIGHTS][-1], room.ceiling_z - room.floor_z),
         np.stack([_shares(classes, WINDOW_HEIGHTS)[WINDOW], sill - half_step, top_z + half_step], axis=1),
         np.bincount(witnessed, minlength=len(points)),

@@ -50,6 +50,9 @@ def simplify(ring: Array, settled: Array, smallest_area: float) -> Array:
     while len(ring) > 4:
         length = np.abs(manhattan.lengths(ring))
         area = np.where(settled & np.roll(settled, -1), length * np.roll(length, -1), np.inf)
+        # A jog that is too small to be seen slides along its wall and never settles, so its neighbours decide.
+        is_jog = (length < SETTLED_STEP) & np.roll(settled, 1) & np.roll(settled, -1)
+        area[is_jog | np.roll(is_jog, -1)] = 0
         # A wall of no length makes both its pairs free; dropping the shorter neighbour keeps the better-seen offset.
         wall = int(np.argmin(area + 1e-9 * (length + np.roll(length, -1))))
         if area[wall] >= smallest_area:

@@ -4,10 +4,13 @@ Tensors on torch's `meta` device have a shape but no values, so any read by the 
 data, and any stray CPU tensor is an error there.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from ideal_world import camera_pose, evidence, two_rooms
+from torch.overrides import TorchFunctionMode
 
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.raycast import Rings
@@ -20,11 +23,11 @@ from polylayout_ros.solver.contacts import find_contacts
 from polylayout_ros.solver.costs.features import Samples
 from polylayout_ros.solver.mounts import Mounts
 from polylayout_ros.solver.observation import Observation
-from polylayout_ros.solver.packing import Groups, make_table, pack_offsets, pack_views, tensor
+from polylayout_ros.solver.packing import CPU, Groups, make_table, pack_offsets, pack_views, tensor
 from polylayout_ros.solver.problem import State
 from polylayout_ros.solver.settings import SolverSettings
 from polylayout_ros.solver.solve import Context, solve
-from polylayout_ros.solver.step import Problem, lm_step
+from polylayout_ros.solver.step import SCALES, Problem, lm_step
 
 META = torch.device("meta")
 EVERY_COST = SolverSettings(feature_weight=1, edge_weight=1, perimeter_weight=1e-4)
@@ -36,21 +39,53 @@ def observations():
     return [[Observation(evidence(two_rooms(), pose), pose) for pose in room] for room in poses]
 
 
-def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
+def one_step(device):
+    """Its arguments, with every cost."""
     shared = np.zeros(2, int)
     problem = Problem(
-        pack_views(observations(), np.zeros(3), META, ALL_CHANNELS),
-        Rings.of([room.outline for room in ROOMS], META),
-        make_table([4, 4], Groups(shared, shared, shared), np.ones((1, 4), bool), True, META),
+        pack_views(observations(), np.zeros(3), device, ALL_CHANNELS),
+        Rings.of([room.outline for room in ROOMS], device),
+        make_table([4, 4], Groups(shared, shared, shared), np.ones((1, 4), bool), True, device),
         EVERY_COST,
-        torch.ones(3, 6, device=META),
-        Mounts.exact().prior(np.zeros((2, 3)), np.zeros((2, 3)), META),
-        find_contacts(ROOMS, [], META),
+        torch.ones(3, 6, device=device),
+        Mounts.exact().prior(np.zeros((2, 3)), np.zeros((2, 3)), device),
+        find_contacts(ROOMS, [], device),
     )
-    zeros = [torch.zeros(shape, device=META) for shape in [(1, 4), (4,), (4, 8, 3), (4, 7, 8), (4, 1)]]
-    state = State(tensor([room.room_from_plan for room in ROOMS], META), pack_offsets(ROOMS, META), *zeros[:2])
-    after = lm_step(problem, state, 0, Samples(*zeros[2:4], zeros[4].long()))
+    zeros = [torch.zeros(shape, device=device) for shape in [(1, 4), (4,), (4, 8, 3), (4, 7, 8), (4, 1)]]
+    state = State(tensor([room.room_from_plan for room in ROOMS], device), pack_offsets(ROOMS, device), *zeros[:2])
+    return problem, state, 0, Samples(*zeros[2:4], zeros[4].long())
+
+
+def test_a_step_has_fixed_shapes_and_never_waits_for_the_host():
+    problem, state, *rest = one_step(META)
+    after = lm_step(problem, state, *rest)
     assert [(part.shape, part.device) for part in after] == [(part.shape, META) for part in state]
+
+
+def test_a_step_traces_as_one_graph():
+    arguments = one_step(CPU)
+    traced = torch.compile(lm_step, fullgraph=True, backend="eager")
+    torch.testing.assert_close(traced(*arguments), lm_step(*arguments))
+
+
+class Waits(TorchFunctionMode):
+    """Counts the calls that would wait for a GPU."""
+
+    READS = ("cpu", "item", "tolist", "__bool__", "__float__", "__int__", "__index__", "__array__", "nonzero", "unique")
+    count = 0
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        self.count += function.__name__ in self.READS
+        return function(*arguments, **keywords or {})
+
+
+def test_a_solve_waits_for_the_host_at_most_twice_a_scale():
+    starts = [replace(room, outline=(room.outline[0] * 0.8,)) for room in ROOMS]
+    free = Mounts(*np.zeros((2, 1, 4)), np.full((1, 4), 1e3), np.zeros((1, 4)))
+    views = observations()
+    with Waits() as waits:
+        solve(starts, views, SolverSettings(), Context(mounts=free))
+    assert SCALES < waits.count <= 2 * SCALES
 
 
 def test_from_pixels_to_scans_nothing_waits_for_the_host():

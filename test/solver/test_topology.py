@@ -78,3 +78,9 @@ def test_a_camera_outside_sees_in_through_the_near_wall():
     offsets = torch.tensor([[0, 2.5, *BOX]]).float()
     hit = cast(offsets, Rings.of([(BOX,)]), torch.tensor([[-1.0, 1, 1]]), torch.tensor([[[1.0, 0, 0]]]))
     assert hit.distance.item() == pytest.approx(5)
+
+
+def test_a_jog_too_small_to_be_seen_goes_even_while_it_slides():
+    jogged, sliding = np.array([0, 0, 6, 3, 3, 3.03]), np.array([1, 1, 1, 1, 0, 1], bool)
+    assert len(topology.simplify(jogged, sliding, 0.02)) == 4
+    assert len(topology.simplify(np.array([0, 0, 6, 3, 3, 3.13]), sliding, 0.02)) == 6

@@ -1,12 +1,14 @@
 """What self-calibration is given of an image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.motion import exposed_pose
+from polylayout_ros.geometry.motion import exposed_pose, exposed_poses
 from polylayout_ros.perception.evidence import Evidence
+from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses
 from polylayout_ros.solver.observation import Observation
 
@@ -28,3 +30,15 @@ class Capture:
         """The evidence and plan_from_camera, with all of a mount's errors put right."""
         observation = self.observation(mount)
         return observation.evidence, corrected_poses(observation.plan_from_camera[None], mount[None])[0]
+
+
+def corrected_views(captures: Sequence[Capture], mounts: Array) -> TopView:
+    """A batch, with all the errors of each one's mount (V, 6) put right."""
+    poses, motions = (
+        np.array([each.plan_from_camera for each in captures]),
+        np.array([each.motion for each in captures]),
+    )
+    evidence = [
+        each.evidence.refocused(scale) for each, scale in zip(captures, np.exp(mounts[:, LOG_FOCAL]), strict=True)
+    ]
+    return TopView.batch(evidence, corrected_poses(exposed_poses(poses, motions, mounts[:, DELAY]), mounts))

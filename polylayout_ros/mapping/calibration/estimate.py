@@ -11,12 +11,11 @@ import numpy as np
 
 from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.poses import heading
-from polylayout_ros.mapping.calibration.capture import Capture
+from polylayout_ros.mapping.calibration.capture import Capture, corrected_views
 from polylayout_ros.mapping.calibration.delay import fit_delay
 from polylayout_ros.mapping.calibration.parallax import fit_parallax
 from polylayout_ros.mapping.calibration.vanishing import fit_vanishing_points
 from polylayout_ros.rooms.heights import guess_floor
-from polylayout_ros.rooms.top_view import TopView
 from polylayout_ros.solver.mounts import (
     BY_PARALLAX,
     DELAY,
@@ -60,8 +59,7 @@ def estimate_mount(captures: Sequence[Capture], mount: Array, known: Array, floo
     found[stands], sigma[stands] = mount[stands], known[stands]
     believed = rounded(chance_of_error(found, sigma) * found)
 
-    evidence, poses = zip(*(each.corrected(believed) for each in captures), strict=True)
-    views = unstack(batch := TopView.batch(evidence, np.array(poses)))
+    views = unstack(batch := corrected_views(captures, np.tile(believed, (len(captures), 1))))
     turns = [heading(a.plan_from_camera) - heading(b.plan_from_camera) for a, b in zip(views, captures, strict=True)]
     floor = guess_floor(batch, []) if floor_z is None else floor_z
     height = float(np.median(batch.camera_z) - floor)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polylayout_ros.floorplan.floor_scan import PlacedScan
-from polylayout_ros.geometry.arrays import Array, stack
-from polylayout_ros.mapping.calibration.capture import Capture
+from polylayout_ros.geometry.arrays import Array, stack, unstack
+from polylayout_ros.mapping.calibration.capture import Capture, corrected_views
 from polylayout_ros.mapping.checks.agreement import Sight
-from polylayout_ros.mapping.floor_scans import planar_floor_scan
+from polylayout_ros.mapping.floor_scans import planar_floor_scans
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.views import Replaced, View
 from polylayout_ros.rooms.heights import guess_ceilings, guess_floor
@@ -45,13 +45,14 @@ class RecentView:
 
 
 def top_views_of(views: Sequence[RecentView], state: MapState) -> list[TopView]:
-    mounts, result = rounded(state.mounts), []
-    for view in views:
-        mount = mounts[view.placed.mount]
-        if view.top_view is None or (view.mount != mount).any():
-            view.mount, view.top_view, view.sight = mount, TopView.of(*view.capture.corrected(mount)), None
-        result.append(view.top_view)
-    return result
+    mounts = rounded(state.mounts)
+    if stale := [view for view in views if view.top_view is None or (view.mount != mounts[view.placed.mount]).any()]:
+        own = mounts[[view.placed.mount for view in stale]]
+        for view, mount, top in zip(
+            stale, own, unstack(corrected_views([view.capture for view in stale], own)), strict=True
+        ):
+            view.mount, view.top_view, view.sight = mount, top, None
+    return [view.top_view for view in views if view.top_view]
 
 
 def heights_of(views: Sequence[RecentView], state: MapState) -> tuple[float, Array]:
@@ -70,10 +71,10 @@ def median_heights_of(views: Sequence[RecentView], state: MapState) -> tuple[flo
 
 def sights_of(views: Sequence[RecentView], state: MapState) -> list[Sight]:
     top_views = top_views_of(views, state)
-    if any(view.sight is None for view in views):
+    if new := [k for k, view in enumerate(views) if view.sight is None]:
         floor_z, ceilings = heights_of(views, state)
-        for view, top, ceiling_z in zip(views, top_views, ceilings, strict=True):
-            view.sight = view.sight or Sight.of(
-                top.evidence, top.scan(floor_z, ceiling_z), planar_floor_scan(view.placed, state.mounts, floor_z)
-            )
+        scans = stack([top_views[k] for k in new]).scan(floor_z, ceilings[new])
+        floors = planar_floor_scans([views[k].placed for k in new], state.mounts, floor_z)
+        for k, scan, floor in zip(new, unstack(scans), unstack(floors), strict=True):
+            views[k].sight = Sight.of(top_views[k].evidence, scan, floor)
     return [view.sight for view in views if view.sight]
