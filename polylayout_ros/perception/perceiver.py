@@ -123,8 +123,7 @@ def _upright(image: Array, camera: Camera, world_from_camera: Array) -> tuple[Ar
 class Perceiver:
     def __init__(self, settings: NetworkSettings, device: torch.device, map_channels: int = 0) -> None:
         self.settings, self.device, self.map_channels = settings, device, map_channels
-        if settings.threads is not None:
-            cap_threads(settings.threads)
+        cap_threads(settings.threads)
         self._weights = weights_file(settings.weights)
         stored = read_tensors(self._weights)
         self.runner = _fastest_network(self._weights, settings.precision, device)
@@ -153,9 +152,10 @@ class Perceiver:
                 results[frame] = image
             else:
                 by_shape.setdefault(image.pixels.shape, []).append((frame, image))
+        at_once = 1 if isinstance(self.runner, OnnxNetwork) else self.batch_size  # There a batch only takes memory.
         for alike in by_shape.values():
-            for start in range(0, len(alike), self.batch_size):
-                batch, images = zip(*alike[start : start + self.batch_size], strict=True)
+            for start in range(0, len(alike), at_once):
+                batch, images = zip(*alike[start : start + at_once], strict=True)
                 results.update(zip(batch, self._keyframes(batch, images), strict=True))
         return [results[frame] for frame in frames]
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -31,6 +30,8 @@ class LowRankUpdate(nn.Module):
 
 def encoder_file() -> Path:
     """The encoder's weights. The network is used only if they are not yet on this machine."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache  # A start from an export does not need it.
+
     repository, name = f"timm/{ENCODER}", "model.safetensors"
     if isinstance(cached := try_to_load_from_cache(repository, name, revision=ENCODER_REVISION), str):
         return Path(cached)

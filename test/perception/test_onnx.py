@@ -31,7 +31,7 @@ def perceiver():
 @pytest.fixture
 def exports(monkeypatch, tmp_path):
     """An empty cache, and a tiny graph in place of the network's. Lists the exports that are made."""
-    graph, made = traced(torch.nn.ReLU(), (torch.zeros(1),), {"x": [0]}), []
+    graph, made = traced(torch.nn.Linear(32, 32), (torch.zeros(1, 32),), {"x": [0]}), []
 
     def export(weights):
         made.append(weights)
@@ -75,13 +75,22 @@ def test_starts_at_the_same_time_export_once(exports):
     assert exports == [SHIPPED]
 
 
+@pytest.mark.parametrize("suffix", [".onnx", ".data"])
 @pytest.mark.parametrize("length", [0, 40])
-def test_an_export_that_was_cut_short_is_made_again(exports, length):
+def test_an_export_that_was_cut_short_is_made_again(exports, length, suffix):
     OnnxNetwork(SHIPPED, 1)
-    os.truncate(export_file(SHIPPED), length)
+    os.truncate(export_file(SHIPPED).with_suffix(suffix), length)
     for _ in range(2):
         OnnxNetwork(SHIPPED, 1)
     assert len(exports) == 2
+
+
+def test_an_export_is_found_again_in_a_linked_folder(exports, tmp_path):
+    (tmp_path / "other_disk").mkdir()
+    (tmp_path / "cache").symlink_to(tmp_path / "other_disk")
+    for _ in range(2):
+        OnnxNetwork(SHIPPED, 1)
+    assert len(exports) == 1
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(exports, tmp_path, caplog):
