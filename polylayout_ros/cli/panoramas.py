@@ -31,6 +31,7 @@ def command(
 
     from polylayout_ros.cli.progress import progress_bar
     from polylayout_ros.mapping.settings import read_settings
+    from polylayout_ros.perception.threads import cap_threads
     from polylayout_ros.sources.panoramas import check_heights, find_panoramas
     from polylayout_ros.sources.tour_links import read_links
 
@@ -38,6 +39,7 @@ def command(
     check_heights(camera_height, ceiling_height)
     settings = read_settings(config, device=device)
     settings = settings.model_copy(update={"camera_height": camera_height, "ceiling_height": ceiling_height})
+    cap_threads(settings.network.threads)
     paths = find_panoramas(folder)
     adjoining = read_links(links, folder, [path.name for path in paths], notes)
     if out.resolve() in (folder.resolve(), paths[0].parent.resolve()):

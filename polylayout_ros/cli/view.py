@@ -55,8 +55,11 @@ def command(
 
 def _spread_frames(path: Path, config: Path | None, count: int) -> "Iterator[tuple[int, Frame]]":
     from polylayout_ros.mapping.settings import read_settings
+    from polylayout_ros.perception.threads import cap_threads
     from polylayout_ros.sources.recording import open_recording
 
-    recording = open_recording(path, read_settings(config).source)
+    settings = read_settings(config)
+    cap_threads(settings.network.threads)
+    recording = open_recording(path, settings.source)
     wanted = {place * recording.count // count for place in range(count)}
     return ((index, frame) for index, frame in enumerate(recording.frames) if index in wanted)

@@ -14,6 +14,7 @@ from polylayout_ros.offline.frames import DisagreementError
 from polylayout_ros.offline.photo_sets import in_plan
 from polylayout_ros.offline.recordings import Run, map_recording, mapper_for
 from polylayout_ros.perception.perceiver import Perceiver, choose_device
+from polylayout_ros.perception.threads import cap_threads
 from polylayout_ros.progress import Progress
 from polylayout_ros.reconstruction.features import centred_camera
 from polylayout_ros.reconstruction.walk import Walk
@@ -27,6 +28,7 @@ from polylayout_ros.sources.video import Packed
 
 def map_unposed(source: Unposed, settings: Settings, progress: Progress) -> Run:
     source.check_scale(settings.camera_height or settings.ceiling_height)
+    cap_threads(settings.network.threads)  # The video is read before the network is loaded.
     tally = Tally()
     walk, images = _walk_of(source, settings, tally, progress)
     rooms = dict(zip(source.names, source.labels.for_names(source.names)[0], strict=True))

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.perception.threads import decoding_threads
 from polylayout_ros.sources.drops import Unusable
 from polylayout_ros.sources.pixels import check_size, format_of, to_rgb
 
@@ -51,7 +52,7 @@ class VideoImage:
     def rgb(self) -> Array:
         if not self.layout:
             with _CONVERTING:
-                return self.picture.to_ndarray(format="rgb24")
+                return self.picture.to_ndarray(format="rgb24", threads=1)
         luma = self.picture.planes[0]
         return to_rgb(np.frombuffer(luma, np.uint8).reshape(-1, luma.line_size)[:, : luma.width], self.layout)
 
@@ -99,6 +100,7 @@ class _Decoder:
 
         self.codec, self._av, self._layout = codec, av, layout
         self._context: Any = av.CodecContext.create(codec, "r")
+        self._context.thread_count = decoding_threads()
         self._numbers = count()
         self._held: dict[int, Any] = {}  # The header of each packet whose picture is yet to come, by its number.
         self._has_key_frame = False

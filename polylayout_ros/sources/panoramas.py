@@ -10,6 +10,7 @@ from PIL import Image
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.perception.threads import decoding_threads
 from polylayout_ros.sources.drops import Unusable
 from polylayout_ros.sources.full_sphere import levelled, padded
 from polylayout_ros.sources.gpano import Area, read_tags, tagged_area, tagged_tilt
@@ -27,7 +28,7 @@ CAMERA_HEIGHTS, CEILING_HEIGHTS = (0.5, 2.5), (1.8, 8.0)  # Metres.
 _RAW_SUFFIXES = (".insp", ".dng", ".heic", ".heif", ".avif", ".exr", ".hdr")
 _EXPORT = "export it as one equirectangular image"
 _SLOW_WIDTH = 4096  # Pixels, above which an image is slow to decode.
-_THREADS = 4
+_MOST_THREADS = 4  # Each holds a whole image.
 
 
 class _Header(NamedTuple):
@@ -56,7 +57,7 @@ def find_panoramas(folder: Path) -> list[Path]:
         # Large images with the same size and tags were exported alike, so the first stands for all.
         if not (header.area and header.width > _SLOW_WIDTH and header in to_decode.values()):
             to_decode[path] = header
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(min(_MOST_THREADS, decoding_threads())) as pool:
         list(pool.map(_check_pixels, to_decode, to_decode.values()))
     return paths
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.perception.threads import decoding_threads
 from polylayout_ros.sources.pixels import decode_file
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".3gp", ".mts", ".ts", ".mpg", ".wmv", ".flv", ".ogv")
@@ -70,12 +72,13 @@ def read_video(path: Path, notes: dict[str, str]) -> Iterator[Still]:
     """Every frame, as a player shows it. A file that is cut short gives what it has, and a note."""
     with _opened(path) as container:
         stream = container.streams.video[0]
-        stream.codec_context.thread_type = "AUTO"
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", decoding_threads()
+        scaler = VideoReformatter()  # A frame's own would work out its filters anew.
         pixel_aspect, number, start = stream.sample_aspect_ratio or 1, -1, (container.start_time or 0) / av.time_base
         try:
             for number, frame in enumerate(container.decode(stream)):
                 width, height = reduced_size(round(frame.width * pixel_aspect), frame.height)
-                image = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
+                image = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1).to_ndarray()
                 seconds = None if frame.time is None else frame.time - start
                 yield Still(str(number), seconds, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
         except av.FFmpegError as error:

@@ -2,15 +2,20 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
+import polylayout_ros
 from polylayout_ros.perception.onnx_network import HAS_ONNX
 from polylayout_ros.perception.perceiver import Perceiver
 from polylayout_ros.perception.settings import NetworkSettings
+from polylayout_ros.synth.walks import write_video
 
 LIBRARIES = "network", "torch", "numpy", "scipy", "opencv"
 SCRIPT = """
@@ -43,13 +48,39 @@ perceiver = Perceiver(NetworkSettings(precision="full", threads=1), torch.device
 capped = {name: sum(other_threads_seconds(work) for _ in range(5)) for name, work in works.items()}
 print(json.dumps({"idle": idle, "capped": capped, "modules": list(sys.modules)}))
 """
+# The cap comes first here, as in a command that reads its input before it loads the network.
+EARLY_SCRIPT = """
+from polylayout_ros.perception.threads import cap_threads
+cap_threads(1)
+import contextlib, json, os, sys, types, av, threadpoolctl
+from polylayout_ros.sources.packets import VideoTopics
+from polylayout_ros.sources.video import read_video
+with contextlib.suppress(ImportError):
+    import pycolmap
+
+def threads():
+    return len(os.listdir("/proc/self/task"))
+
+before, topics, pictures = threads(), VideoTopics(), []
+in_file = max(threads() for _ in read_video(sys.argv[1], {}))
+with av.open(sys.argv[2]) as stream:
+    for packet in stream.demux():
+        pictures += topics.images(types.SimpleNamespace(header=None, format="h264", data=bytes(packet)), "camera")
+in_topic = max(threads() for each in pictures if each.rgb().size)
+pools = {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+print(json.dumps({"file": in_file - before, "topic": in_topic - before, "pools": pools}))
+"""
+
+
+def run_afresh(script, *arguments):
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(("OMP", "OPENBLAS", "OPENCV"))}
+    return json.loads(subprocess.check_output([sys.executable, "-c", script, *arguments], env=plain))
 
 
 @pytest.fixture(scope="module")
 def report():
     Perceiver(NetworkSettings(precision="full"), torch.device("cpu"))  # Makes the export.
-    plain = {name: value for name, value in os.environ.items() if not name.startswith(("OMP", "OPENBLAS", "OPENCV"))}
-    return json.loads(subprocess.check_output([sys.executable, "-c", SCRIPT], env=plain))
+    return run_afresh(SCRIPT)
 
 
 @pytest.mark.skipif(not HAS_ONNX, reason="ONNX Runtime has no build for this Python")
@@ -65,3 +96,17 @@ def test_no_thread_spins_after_its_work(report, library):
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_one_setting_keeps_each_library_to_one_thread(report, library):
     assert report["capped"][library] < 0.001
+
+
+def test_the_cap_reaches_ffmpeg_and_libraries_that_load_later(tmp_path):
+    files = tmp_path / "walk.mp4", tmp_path / "topic.h264"
+    for file in files:
+        write_video(np.zeros((4, 720, 1280, 3), np.uint8), 10, file)
+    found = run_afresh(EARLY_SCRIPT, *files)
+    assert found["file"] == found["topic"] == 0
+    assert set(found["pools"].values()) == {1}
+
+
+def test_no_numba_kernel_starts_threads_which_the_cap_would_miss():
+    sources = Path(polylayout_ros.__file__).parent.rglob("*.py")
+    assert not [path for path in sources if re.search(r"\bparallel\W+True|\bprange\b", path.read_text())]
