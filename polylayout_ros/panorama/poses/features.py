@@ -20,6 +20,7 @@ STEEPEST = 0.6  # The sine of an elevation. The patterns of floors and ceilings 
 PER_SIDE, CONTRAST = 300, 0.012
 RATIO = 0.92  # Of the distances to the nearest descriptor and to the next.
 RAY_SIGMA, LOG_SIZE_SIGMA = 0.008, 0.2
+MOST_SIGMAS = 5  # Off its plane by more, a match would count for under 4e-6.
 LEAST_PARALLAX, SAME_SPOT = 0.06, 0.02  # Radians.
 SLOPE_COST = 3.0  # In matches. Most cameras are at one height.
 _AZIMUTHS, _SLOPES = np.meshgrid(
@@ -79,17 +80,21 @@ def _baseline(a: list[Side], b: list[Side], quarters: int) -> Baseline:
         parts.append((own.rays[mine], other.rays[theirs], own.sizes[mine] / other.sizes[theirs]))
     rays_a, rays_b, further_from_b = map(np.concatenate, zip(*parts, strict=True))
     turned = rays_a @ yaw_rotation(quarters * np.pi / 2).T.astype(np.float32)
-    angle_a, angle_b = (np.arccos((_DIRECTIONS @ rays.T).clip(-0.9998, 0.9998)) for rays in (turned, rays_b))  # (T, M)
+    cos_a, cos_b, triple = (_DIRECTIONS @ rays.T for rays in (turned, rays_b, np.cross(turned, rays_b)))  # (T, M)
+    # Few directions are near the plane of a match's rays, and on the side where those meet. The rest get no support.
+    near = np.flatnonzero((np.abs(triple) < 2**0.5 * MOST_SIGMAS * RAY_SIGMA) & (cos_a < cos_b))
+    tried, match = np.divmod(near, len(turned))
+    angle_a, angle_b = (np.arccos(cos.take(near).clip(-0.9998, 0.9998)) for cos in (cos_a, cos_b))
     sin_a, sin_b, parallax = np.sin(angle_a), np.sin(angle_b), angle_a - angle_b
-    off_plane = _DIRECTIONS @ np.cross(turned, rays_b).T / np.hypot(sin_a, sin_b)
-    misfit = (off_plane / RAY_SIGMA) ** 2 + (np.log(sin_a / sin_b / further_from_b) / LOG_SIZE_SIGMA) ** 2
-    meet = (parallax > LEAST_PARALLAX) & ((turned * rays_b).sum(1) > np.cos(parallax) - SAME_SPOT)
-    fits = np.exp(-misfit / 2) * meet
-    support = fits @ (1 / (turned @ turned.T > np.cos(SAME_SPOT)).sum(1)) - SLOPE_COST * np.abs(_DIRECTIONS[:, 2])
+    off_plane = triple.take(near) / np.hypot(sin_a, sin_b)
+    misfit = (off_plane / RAY_SIGMA) ** 2 + (np.log(sin_a / sin_b / further_from_b[match]) / LOG_SIZE_SIGMA) ** 2
+    meet = (parallax > LEAST_PARALLAX) & ((turned * rays_b).sum(1)[match] > np.cos(parallax) - SAME_SPOT)
+    fits, share = np.exp(-misfit / 2) * meet, 1 / (turned @ turned.T > np.cos(SAME_SPOT)).sum(1)
+    support = np.bincount(tried, fits * share[match], len(_DIRECTIONS)) - SLOPE_COST * np.abs(_DIRECTIONS[:, 2])
     best = support.argmax()
-    level, agree = complex(*_DIRECTIONS[best, :2]), fits[best] > 0.3
-    ranges = np.array([sin_b[best], sin_a[best]])[:, agree] / np.sin(parallax[best, agree]) / abs(level)
-    points = ranges * (np.array([rays_a, rays_b])[:, agree, :2] @ [1, 1j])
+    level, agree = complex(*_DIRECTIONS[best, :2]), (tried == best) & (fits > 0.3)
+    ranges = np.array([sin_b[agree], sin_a[agree]]) / np.sin(parallax[agree]) / abs(level)
+    points = ranges * (np.array([rays_a, rays_b])[:, match[agree], :2] @ [1, 1j])
     return Baseline(float(support[best]), quarters, level / abs(level), points)
 
 
