@@ -43,11 +43,12 @@ def command(
         lines = [f"undid {each}" for each in edits.undo(state, undo)]
     else:
         lines = list(map(str, state.corrections)) or ["no corrections"]
-    layout = builder.build(state)
-    if edited is not None or undo is not None:
+    is_changed = edited is not None or undo is not None
+    layout = builder.build(state) if is_changed or out else None  # Before the save, as it notes the doors' ids.
+    if is_changed:
         file.write(state)
         file.keep()
     typer.echo("\n".join(lines))
-    if out is not None:
+    if layout and out:
         write_outputs(layout, grid, out)
         typer.echo(f"Wrote {out}")

@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import importlib.metadata
 import sys
 from typing import Annotated
@@ -41,6 +43,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Else the exit spends a second on collecting the objects of torch and matplotlib.
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,5 +1,6 @@
 """The node's process: start, spin until a signal, save, exit."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,6 +25,7 @@ def main() -> None:
     with needs_pip_libraries():
         from polylayout_ros.ros.node import SUCCESS, MapperNode
 
+    gc.freeze()  # Else each full collection, and the exit, goes through all the objects of torch.
     node = MapperNode()
     executor = SingleThreadedExecutor()
     executor.add_node(node)

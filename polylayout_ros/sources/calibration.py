@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,11 +38,26 @@ def is_rectified_topic(topic: str) -> bool:
 
 def from_camera_info(msg: Any, rectified: bool, image_topic: str) -> Calibration:
     """Read a sensor_msgs/CameraInfo of ROS 2 or of ROS 1, which has upper-case matrix names."""
-    d, k, r, p = (list(map(float, getattr(msg, name))) for name in ("dkrp" if hasattr(msg, "k") else "DKRP"))
-    roi = _Roi(x_offset=msg.roi.x_offset, y_offset=msg.roi.y_offset, width=msg.roi.width, height=msg.roi.height)
-    sizes = {name: getattr(msg, name) for name in ("width", "height", "binning_x", "binning_y")}
-    info = _Info.model_construct(d=d, k=k, r=r, p=p, roi=roi, distortion_model=msg.distortion_model, **sizes)
-    frame = msg.header.frame_id.lstrip("/")
+    matrices = tuple(tuple(map(float, getattr(msg, name))) for name in ("dkrp" if hasattr(msg, "k") else "DKRP"))
+    sizes, roi = (msg.width, msg.height, msg.binning_x, msg.binning_y), msg.roi
+    window, frame = (roi.x_offset, roi.y_offset, roi.width, roi.height), msg.header.frame_id.lstrip("/")
+    return _from_fields(matrices, sizes, window, msg.distortion_model, frame, rectified, image_topic)
+
+
+@lru_cache(16)  # A driver sends the same with every image.
+def _from_fields(
+    matrices: tuple[tuple[float, ...], ...],
+    sizes: tuple[int, ...],
+    window: tuple[int, ...],
+    model: str,
+    frame: str,
+    rectified: bool,
+    image_topic: str,
+) -> Calibration:
+    values: dict[str, Any] = dict(zip("dkrp", map(list, matrices), strict=True))
+    values.update(zip(("width", "height", "binning_x", "binning_y"), sizes, strict=True))
+    roi = _Roi(**dict(zip(_Roi.model_fields, window, strict=True)))
+    info = _Info.model_construct(roi=roi, distortion_model=model, **values)
     # A right camera that is stamped with the left one's frame has its baseline in P. So has an OAK-D's left camera,
     # which is where its frame says.
     return info.calibration(rectified, frame, has_offset=_is_left(frame) and not _is_left(image_topic))
