@@ -1,5 +1,6 @@
 """The layout drawn over a camera's image, without the edges that walls hide."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -24,7 +25,7 @@ def draw_overlay(image: Array, camera: Camera, plan_from_camera: Array, layout: 
     """A copy of the RGB image, which may be a scaled one of `camera`'s, with the layout's edges on it."""
     canvas = np.array(image, order="C")
     camera = camera.resized(canvas.shape[1], canvas.shape[0])
-    walls, edges, colours = _storey_edges(layout, plan_from_camera[2, 3])
+    walls, edges, colours = _storey_edges(layout, _storey_at(layout, plan_from_camera[2, 3]))
     if not walls:
         return canvas
     in_view, points = _sample_in_view(transform(np.linalg.inv(plan_from_camera), edges), camera)
@@ -46,13 +47,18 @@ def write_image(path: Path, image: Array) -> None:
     write_atomically(path, cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
-def _storey_edges(layout: Layout, camera_z: float) -> tuple[list[Wall], Array, Array]:
-    """The walls of the storey that the camera is on, their edges (E, 2, 3) and the edges' colours (E, 3)."""
+def _storey_at(layout: Layout, camera_z: float) -> int | None:
     rooms = layout.rooms.values()
     nearest = min(rooms, key=lambda room: max(room.floor_z - camera_z, camera_z - room.ceiling_z), default=None)
+    return None if nearest is None else nearest.storey
+
+
+@lru_cache(1)  # Many images are drawn with one layout.
+def _storey_edges(layout: Layout, storey: int | None) -> tuple[list[Wall], Array, Array]:
+    """A storey's walls, their edges (E, 2, 3) and the edges' colours (E, 3)."""
     walls, outlines, colours = [], [], list[list[tuple[int, int, int]]]()
     for room_id, room in layout.rooms.items():
-        if nearest is None or room.storey != nearest.storey:
+        if room.storey != storey:
             continue
         for index, wall in enumerate(room_walls(layout, room_id)):
             walls.append(wall)
@@ -85,7 +91,9 @@ def _visible(points: Array, eye: Array, walls: list[Wall]) -> Array:
     """Whether the line from the eye to each point (..., 3) leaves rooms only through open doors."""
     rays = (points - eye).reshape(-1, 3)
     alive = np.arange(len(rays))
-    for wall in sorted(walls, key=lambda wall: -wall.length):
+    # The walls that look widest go first, as they leave the fewest rays to test.
+    ends = np.array([wall.ends for wall in walls]) @ [1, 1j] - complex(*eye[:2])
+    for wall in (walls[index] for index in np.argsort(-np.angle(ends[:, 1] * ends[:, 0].conj()))):
         offset, inward, direction = eye[:2] - wall.ends[0], wall.inward, wall.direction
         clearance = offset @ inward
         if clearance <= 0:
