@@ -56,7 +56,8 @@ def _fused(network: Network) -> Network:
     """The same function in fewer passes over the tokens."""
     from timm.models.vision_transformer import Block
 
-    for block in [module for module in network.modules() if isinstance(module, Block)]:
+    blocks: list[Any] = [module for module in network.modules() if isinstance(module, Block)]
+    for block in blocks:
         for scale, layer in ((block.ls1, block.attn.proj), (block.ls2, block.mlp.fc2)):
             if not isinstance(scale, nn.Identity):
                 layer.weight *= scale.gamma[:, None]

@@ -72,13 +72,15 @@ def read_video(path: Path, notes: dict[str, str]) -> Iterator[Still]:
     """Every frame, as a player shows it. A file that is cut short gives what it has, and a note."""
     with _opened(path) as container:
         stream = container.streams.video[0]
-        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", decoding_threads()
-        scaler = VideoReformatter()  # A frame's own would work out its filters anew.
+        scaler, threads = VideoReformatter(), decoding_threads()  # A frame's own scaler would start its threads anew.
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         pixel_aspect, number, start = stream.sample_aspect_ratio or 1, -1, (container.start_time or 0) / av.time_base
         try:
             for number, frame in enumerate(container.decode(stream)):
                 width, height = reduced_size(round(frame.width * pixel_aspect), frame.height)
-                image = scaler.reformat(frame, width, height, "rgb24", interpolation="AREA", threads=1).to_ndarray()
+                image = scaler.reformat(
+                    frame, width, height, "rgb24", interpolation="AREA", threads=threads
+                ).to_ndarray()
                 seconds = None if frame.time is None else frame.time - start
                 yield Still(str(number), seconds, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
         except av.FFmpegError as error:
