@@ -42,8 +42,14 @@ def _options(
     pass
 
 
+def _skip_last_collection() -> None:
+    """An exit would spend a second on collecting the objects of torch and matplotlib."""
+    if not {"onnx", "triton"} & sys.modules.keys():  # Their nanobind would list what is left as leaks.
+        gc.freeze()
+
+
 def main() -> None:
-    atexit.register(gc.freeze)  # Else the exit spends a second on collecting the objects of torch and matplotlib.
+    atexit.register(_skip_last_collection)
     try:
         app()
     except (InputError, OSError) as error:
