@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 import importlib.metadata
 import sys
 from typing import Annotated
@@ -40,7 +42,14 @@ def _options(
     pass
 
 
+def _skip_last_collection() -> None:
+    """An exit would spend a second on collecting the objects of torch and matplotlib."""
+    if not {"onnx", "triton"} & sys.modules.keys():  # Their nanobind would list what is left as leaks.
+        gc.freeze()
+
+
 def main() -> None:
+    atexit.register(_skip_last_collection)
     try:
         app()
     except (InputError, OSError) as error:
