@@ -5,6 +5,7 @@ complex: a point p moves to turn * p + shift. Shapes: P pairs, H guesses, C colu
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -76,11 +77,15 @@ class Matcher:
     def __init__(self, columns: Columns) -> None:
         self.columns, self.points, self.normals = columns, columns.points, columns.normals
         self.sigma = offset_sigma(columns)
-        flat = columns.descriptor.flatten(0, 1)
-        products = ((own @ flat.T).unflatten(1, (-1, COLUMNS)) for own in columns.descriptor)
-        found = [(each.argmax(-1), each.logsumexp(-1) - MATCH_BIAS) for each in products]
+        count = len(columns.descriptor)
         # (N, C, N) each: a column's likeliest match in each panorama, and the log of the odds that it has any there.
-        self.best_match, self.log_odds = map(torch.stack, zip(*found, strict=True))
+        self.best_match = torch.empty(count, COLUMNS, count, dtype=torch.long)
+        self.log_odds = torch.empty(count, COLUMNS, count)
+        # A pair at a time stays in the CPU's cache. Larger products left gigabytes of holes in the heap.
+        for a, b in product(range(count), repeat=2):
+            logits = columns.descriptor[a] @ columns.descriptor[b].T
+            self.best_match[a, :, b] = torch.from_numpy(logits.numpy().argmax(1))  # NumPy's is vectorised.
+            self.log_odds[a, :, b] = logits.logsumexp(1) - MATCH_BIAS
 
     def guess(self, a: Tensor, b: Tensor) -> Pose:
         """The likeliest poses (P, H) of pairs (P,): peaks among the votes of each column's best match."""
