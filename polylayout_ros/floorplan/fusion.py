@@ -112,7 +112,9 @@ class FloorFuser:
 
 def indoors(obstacles: Sequence[Obstacle], rooms: Sequence[shapely.Geometry]) -> tuple[Obstacle, ...]:
     """The edge of a table, taken for its foot, may land beyond the wall behind it."""
-    middles = shapely.points(np.reshape([each.polygon.mean(0) for each in obstacles], (-1, 2)))
+    counts = np.array([len(each.polygon) for each in obstacles], int)
+    corners = np.concatenate([np.zeros((0, 2)), *(each.polygon for each in obstacles)])
+    middles = shapely.points(np.add.reduceat(corners, np.cumsum(counts) - counts) / counts[:, None])
     inside = shapely.STRtree(rooms).query(middles, "within")[0]
     return tuple(obstacles[index] for index in np.unique(inside))
 

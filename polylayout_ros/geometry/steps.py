@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import floor
 
@@ -24,6 +25,14 @@ class Steps:
             (np.zeros((0, 2, 2)), np.zeros(0, int)), *((part.ends, part.rows) for part in parts), strict=True
         )
         return cls(np.concatenate(ends), np.concatenate(rows))
+
+    @cached_property
+    def bounds(self) -> list[float]:
+        return [*self.ends.min((0, 1)).tolist(), *self.ends.max((0, 1)).tolist()]
+
+    def is_near(self, bounds: Sequence[float], margin: float) -> bool:
+        left, bottom, right, top = self.bounds
+        return max(left - bounds[2], bounds[0] - right, bottom - bounds[3], bounds[1] - top) <= margin
 
     def places(self, spacing: float) -> tuple[Array, Array]:
         """Points (N, 2) along the steps, at most `spacing` apart, and each one's row."""
@@ -54,7 +63,7 @@ class StepGrid:
     def near(self, bounds: Sequence[float], margin: float) -> tuple[Steps, ...]:
         """Every step that comes within a margin of a box (left, bottom, right, top), among some others."""
         keys = squares_near(bounds, margin + LONGEST_STEP, SQUARE) if self.squares else ()
-        return tuple(self.squares[key] for key in keys if key in self.squares)
+        return tuple(own for own in map(self.squares.get, keys) if own and own.is_near(bounds, margin))
 
 
 def squares_near(bounds: Sequence[float], margin: float, side: float) -> list[tuple[int, int]]:

@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.layout import Door, Window, outward_normals
+from polylayout_ros.geometry.layout import Door, Window
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.priors import NARROWEST_DOOR, NARROWEST_WINDOW, THICKEST_WALL, USUAL_DOOR, USUAL_WALL
 from polylayout_ros.geometry.steps import StepGrid, Steps
@@ -107,7 +107,7 @@ def _faces(rooms: list[ObservedRoom], are_neighbours: Array, cache: Cache) -> _F
     for item, near in zip(rooms, are_neighbours, strict=True):
         other, row = cache(_behind, item, *compress(rooms, near))
         found.append(np.where(other < 0, -1, firsts[near][other] + row))
-    behind, outward = np.concatenate(found), np.concatenate([cache(_outward, item) for item in rooms])
+    behind, outward = np.concatenate(found), np.concatenate([item.outward for item in rooms])
     points, seen = joined("points"), joined("seen")
 
     other_seen = (behind >= 0) & seen[behind]
@@ -122,17 +122,13 @@ def _faces(rooms: list[ObservedRoom], are_neighbours: Array, cache: Cache) -> _F
     )
 
 
-def _outward(room: ObservedRoom) -> Array:
-    return outward_normals(room.solved.prism.walls)[room.wall_evidence.wall]
-
-
 def _behind(room: ObservedRoom, *near: ObservedRoom) -> tuple[Array, Array]:
     """For each of a room's wall points, that on the wall's other face: which room has it, or -1, and its row.
 
     The rooms that are `near` include this one.
     """
-    points, outward = room.wall_evidence.points, _outward(room)
-    others = np.concatenate([np.hstack([each.wall_evidence.points, _outward(each)]) for each in near])
+    points, outward = room.wall_evidence.points, room.outward
+    others = np.concatenate([np.hstack([each.wall_evidence.points, each.outward]) for each in near])
     counts = [len(each.wall_evidence.wall) for each in near]
     close = np.flatnonzero(boxes_near(np.tile(others[:, :2], 2), np.array(room.solved.prism.shape.bounds), FACE_SEARCH))
     # With direction as two more coordinates, the nearest point that faces the other way is the one behind.

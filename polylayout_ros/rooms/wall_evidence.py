@@ -5,6 +5,7 @@ misreadings move about. Shapes: P points along the walls, H heights.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -57,6 +58,11 @@ class ObservedRoom:
     label: str | None = None  # From the room labels.
     name: str | None = None  # Given by the user; it wins.
     partitions: Array = field(default_factory=lambda: np.zeros((0, 2, 2)))  # (N, 2, 2) their middle lines.
+
+    @cached_property
+    def outward(self) -> Array:
+        """(P, 2) at each point of the wall evidence."""
+        return outward_normals(self.solved.prism.walls)[self.wall_evidence.wall]
 
 
 def collect_wall_evidence(room: Prism, views: TopView) -> WallEvidence:
