@@ -8,9 +8,8 @@ import numpy as np
 
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.motion import exposed_poses
 from polylayout_ros.perception.evidence import BLOCKED, HEADROOMS, FloorScan
-from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses
+from polylayout_ros.solver.mounts import LOG_FOCAL, poses_at_exposure
 
 ENDING_SIGMA_RAD = 0.004  # Of the elevation at which the floor ends, where the network has no doubt.
 RANGE_NOISE = 0.02  # A share of the range, for the camera's height.
@@ -39,10 +38,8 @@ class FloorRanges(NamedTuple):
             for values in (scan.end, scan.behind, scan.sigma, scan.ending)
         )
         elevation = np.stack([scan.first, end, behind, scan.lowest.clip(None, 1.4)])
-        across, plan_from_level = (
-            np.cos(elevation),
-            plan_from_camera[..., :3, :3] @ scan.level_from_camera.swapaxes(-1, -2),
-        )
+        plan_from_level = plan_from_camera[..., :3, :3] @ scan.level_from_camera.swapaxes(-1, -2)
+        across = np.cos(elevation)
         rays = np.stack([across * np.cos(scan.azimuth), across * np.sin(scan.azimuth), np.sin(elevation)], axis=-2)
         x, y, z = np.moveaxis(plan_from_level @ rays, -2, 0)
         slopes = z / np.sqrt(x * x + y * y + 1e-18)
@@ -79,9 +76,6 @@ class PlacedScan:
 
 def corrected_scans(scans: Sequence[PlacedScan], mounts: Array) -> tuple[list[FloorScan], Array]:
     """See PlacedScan.corrected. Each scan has its own row of `mounts` (V, 6)."""
-    poses = np.array([scan.plan_from_camera for scan in scans])
-    poses = exposed_poses(poses, np.array([scan.motion for scan in scans]), mounts[:, DELAY])
     scales = np.exp(mounts[:, LOG_FOCAL]).tolist()
-    return [each.scan.refocused(scale) for each, scale in zip(scans, scales, strict=True)], corrected_poses(
-        poses, mounts
-    )
+    poses = poses_at_exposure([each.plan_from_camera for each in scans], [each.motion for each in scans], mounts)
+    return [each.scan.refocused(scale) for each, scale in zip(scans, scales, strict=True)], poses

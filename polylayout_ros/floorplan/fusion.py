@@ -127,10 +127,8 @@ def _tiles_near(squares: Sequence[tuple[int, int]], reach: float, side: float) -
 
 def _last_driven(steps: Sequence[Steps], index: TileIndex, settings: GridSettings) -> Array:
     """(TILE, TILE): the last row of the trajectory at which the footprint covered each cell; negative if none."""
-    footprint, (places, numbers) = (
-        disc(settings.clearance, settings.resolution),
-        Steps.joined(steps).places(settings.resolution),
-    )
+    places, numbers = Steps.joined(steps).places(settings.resolution)
+    footprint = disc(settings.clearance, settings.resolution)
     margin = len(footprint) // 2
     rows = np.full((TILE + 2 * margin,) * 2, -2, np.float32)
     column, row = np.floor(places.T / settings.step).astype(int) - TILE * np.array(index)[:, None] + margin

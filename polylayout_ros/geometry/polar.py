@@ -18,13 +18,8 @@ def polar(x: Array, y: Array, first: Array | float, last: Array | float, count: 
     if not behind.size:
         return behind.astype(np.intp), behind.astype(bool), behind
     # Right to 0.01 degrees, and 30 times as fast as NumPy on a CPU without AVX-512.
-    distance, angle = (
-        each.reshape(behind.shape) for each in cv2.cartToPolar(behind.reshape(1, -1), right.reshape(1, -1))
-    )
-    middle = np.float32((count - 1) / 2)
-    across = (angle - np.float32(np.pi)) * np.float32((count - 1) / (last - first))
-    return (
-        (across.clip(-middle, middle) + (middle + np.float32(0.5))).astype(np.intp),
-        np.abs(across) <= middle,
-        distance,
-    )
+    distance, angle = cv2.cartToPolar(behind.reshape(1, -1), right.reshape(1, -1))
+    middle = (count - 1) / 2
+    across = (angle.reshape(behind.shape) - np.pi) * np.float32((count - 1) / (last - first))
+    column = (across.clip(-middle, middle) + (middle + 0.5)).astype(np.intp)
+    return column, np.abs(across) <= middle, distance.reshape(behind.shape)

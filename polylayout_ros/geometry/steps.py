@@ -75,7 +75,9 @@ def squares_near(bounds: Sequence[float], margin: float, side: float) -> list[tu
 
 
 def _by_square(steps: Steps) -> dict[tuple[int, int], Steps]:
-    keys, square, counts = np.unique(np.floor(steps.ends[:, 1] / SQUARE) @ [1, 1j], False, True, True)
+    keys, square, counts = np.unique(
+        np.floor(steps.ends[:, 1] / SQUARE) @ [1, 1j], return_inverse=True, return_counts=True
+    )
     groups = np.split(np.argsort(square, kind="stable"), np.cumsum(counts))
     return {
         (int(key.real), int(key.imag)): Steps(steps.ends[own], steps.rows[own])

@@ -28,9 +28,8 @@ def guess_floor(views: TopView, known: Sequence[Prism]) -> float:
     if known:
         return median_heights(known)[0]
     camera_z, weight = views.camera_z, views.floor.information / (1 + views.floor.information * LOG_SCALE_SIGMA**2)
-    floor_z = (
-        weighted_median(camera_z - views.floor.distance, weight) if weight.any() else camera_z[0] - USUAL_CAMERA_HEIGHT
-    )
+    floors = camera_z - views.floor.distance
+    floor_z = weighted_median(floors, weight) if weight.any() else camera_z[0] - USUAL_CAMERA_HEIGHT
     return min(floor_z, float(camera_z.min()) - 0.05)
 
 

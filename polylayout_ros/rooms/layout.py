@@ -12,7 +12,8 @@ from polylayout_ros.geometry.layout import Door, Layout, NextView, Partition, Ro
 from polylayout_ros.geometry.manhattan import Prism
 from polylayout_ros.geometry.sightlines import as_complex
 from polylayout_ros.geometry.steps import StepGrid, Steps
-from polylayout_ros.rooms.openings import boxes_near, find_doors, find_windows
+from polylayout_ros.rooms.faces import boxes_near
+from polylayout_ros.rooms.openings import find_doors, find_windows
 from polylayout_ros.rooms.wall_evidence import SPACING, ObservedRoom
 
 VIEWING_DISTANCE = 2.0

@@ -5,25 +5,23 @@ wall's other face must agree, since pictures, screens and mirrors can look like 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
 import shapely
 from scipy import ndimage
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from polylayout_ros.cache import Cache
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.layout import Door, Window
 from polylayout_ros.geometry.manhattan import Prism
-from polylayout_ros.geometry.priors import NARROWEST_DOOR, NARROWEST_WINDOW, THICKEST_WALL, USUAL_DOOR, USUAL_WALL
+from polylayout_ros.geometry.priors import NARROWEST_DOOR, NARROWEST_WINDOW, USUAL_DOOR, USUAL_WALL
 from polylayout_ros.geometry.steps import StepGrid, Steps
+from polylayout_ros.rooms.faces import Faces, pair_faces
 from polylayout_ros.rooms.wall_evidence import SPACING, ObservedRoom, WallEvidence
 
-FACE_SEARCH = THICKEST_WALL + 0.15  # How far off a wall's other face is sought, as either may be misplaced.
 DOOR_SHARE, CLOSED_DOOR_SHARE = 0.45, 0.4
 LONE_DOOR_SHARE = 0.8  # For an open door with no mapped room behind it.
 FEWEST_WITNESSES = 2
@@ -34,26 +32,10 @@ UNMAPPED_FLOOR = 2.0  # Metres that may lie between two rooms, where the robot d
 CLEARANCE = 0.15  # The robot's middle was at least this far from a jamb.
 
 
-@dataclass(frozen=True, eq=False)
-class _Faces:
-    """The wall evidence of one storey, joined; each array has a row per wall point."""
-
-    room: Array
-    wall: Array  # Numbered over all rooms.
-    points: Array
-    outward: Array
-    behind: Array  # The row of the point on the wall's other face, or -1.
-    seen: Array  # From either face.
-    doorway: Array  # Agreed between both faces, as are the next two.
-    closed_door: Array
-    witnesses: Array
-    door_top: Array
-
-
 def find_doors(rooms: Mapping[str, ObservedRoom], driven: StepGrid, cache: Cache) -> list[Door]:
     """The doors of one storey."""
     ids, bounds = list(rooms), shapely.bounds([room.solved.prism.shape for room in rooms.values()])
-    faces = _faces(list(rooms.values()), boxes_near(bounds[:, None], bounds, FACE_SEARCH), cache)
+    faces = pair_faces(list(rooms.values()), cache)
     crossed = np.concatenate(
         [
             cache(_crossed, room.wall_evidence, room.solved.prism, driven.near(box, 2 * PROOF_OF_LEAVING))
@@ -97,57 +79,6 @@ def find_windows(evidence: WallEvidence, room_id: str) -> list[Window]:
     return windows
 
 
-def _faces(rooms: list[ObservedRoom], are_neighbours: Array, cache: Cache) -> _Faces:
-    def joined(name: str) -> Array:
-        return np.concatenate([getattr(room.wall_evidence, name) for room in rooms])
-
-    counts = np.array([len(item.wall_evidence.wall) for item in rooms])
-    room, firsts = np.repeat(np.arange(len(rooms)), counts), np.cumsum(counts) - counts
-    found = []
-    for item, near in zip(rooms, are_neighbours, strict=True):
-        other, row = cache(_behind, item, *compress(rooms, near))
-        found.append(np.where(other < 0, -1, firsts[near][other] + row))
-    behind, outward = np.concatenate(found), np.concatenate([item.outward for item in rooms])
-    points, seen = joined("points"), joined("seen")
-
-    other_seen = (behind >= 0) & seen[behind]
-    doorway, closed_door = (
-        (share * seen + share[behind] * other_seen) / np.maximum(1, seen.astype(int) + other_seen)
-        for share in (joined("doorway"), joined("closed_door"))
-    )
-    witnesses = joined("witnesses") + joined("witnesses")[behind] * other_seen
-    wall = joined("wall") + room * (joined("wall").max() + 1)
-    return _Faces(
-        room, wall, points, outward, behind, seen | other_seen, doorway, closed_door, witnesses, joined("door_top")
-    )
-
-
-def _behind(room: ObservedRoom, *near: ObservedRoom) -> tuple[Array, Array]:
-    """For each of a room's wall points, that on the wall's other face: which room has it, or -1, and its row.
-
-    The rooms that are `near` include this one.
-    """
-    points, outward = room.wall_evidence.points, room.outward
-    others = np.concatenate([np.hstack([each.wall_evidence.points, each.outward]) for each in near])
-    counts = [len(each.wall_evidence.wall) for each in near]
-    close = np.flatnonzero(boxes_near(np.tile(others[:, :2], 2), np.array(room.solved.prism.shape.bounds), FACE_SEARCH))
-    # With direction as two more coordinates, the nearest point that faces the other way is the one behind.
-    distance, nearest = KDTree(others[close], balanced_tree=False, compact_nodes=False).query(
-        np.hstack([points, -outward]), distance_upper_bound=FACE_SEARCH
-    )
-    behind = close.take(nearest, mode="clip")
-    offset, other = others[behind, :2] - points, np.searchsorted(np.cumsum(counts), behind, "right")
-    square = np.abs(offset[:, 0] * outward[:, 1] - offset[:, 1] * outward[:, 0]) < 2 * SPACING
-    is_found = np.isfinite(distance) & square & ((offset * outward).sum(1) >= -0.05) & (other != near.index(room))
-    return np.where(is_found, other, -1), behind - (np.cumsum(counts) - counts)[other]
-
-
-def boxes_near(boxes: Array, others: Array, margin: float) -> Array:
-    """Whether boxes (..., 4), as left, bottom, right and top, come within a margin of each other."""
-    across = (boxes[..., 2] >= others[..., 0] - margin) & (boxes[..., 0] <= others[..., 2] + margin)
-    return across & (boxes[..., 3] >= others[..., 1] - margin) & (boxes[..., 1] <= others[..., 3] + margin)
-
-
 def _crossed(evidence: WallEvidence, room: Prism, steps: Sequence[Steps]) -> Array:
     """The wall points that the robot's steps went over on its way out of a room, or into it."""
     path, shape = Steps.joined(steps), room.shape
@@ -169,7 +100,7 @@ def _runs(marked: Array, wall: Array) -> list[Array]:
     return np.split(rows, np.flatnonzero((np.diff(rows) > 1) | (np.diff(wall[rows]) != 0)) + 1) if len(rows) else []
 
 
-def _to_corners(marked: Array, faces: _Faces) -> Array:
+def _to_corners(marked: Array, faces: Faces) -> Array:
     """Where an opening between two rooms runs up to a corner, no view can tell its last bit from the side wall."""
     marked = marked.copy()
     for run in _runs(~faces.seen & ~marked & (faces.behind >= 0), faces.wall):
@@ -179,7 +110,7 @@ def _to_corners(marked: Array, faces: _Faces) -> Array:
     return marked
 
 
-def _joined_by_path(faces: _Faces, crossed: Array) -> _Faces:
+def _joined_by_path(faces: Faces, crossed: Array) -> Faces:
     """A room may stop short of the door that the robot left it by. The wall that it crossed next is the other face."""
     rows, behind = np.flatnonzero(crossed), faces.behind.copy()
     if len(lone := rows[behind[rows] < 0]):
@@ -190,7 +121,7 @@ def _joined_by_path(faces: _Faces, crossed: Array) -> _Faces:
     return replace(faces, behind=behind)
 
 
-def _convincing(faces: _Faces, run: Array) -> bool:
+def _convincing(faces: Faces, run: Array) -> bool:
     if len(run) * SPACING < NARROWEST_DOOR:
         return False
     if not _looks_open(faces, run):  # It opens no wall, so one clear look will do.
@@ -199,10 +130,10 @@ def _convincing(faces: _Faces, run: Array) -> bool:
     return median(faces.doorway[run].tolist()) > needed and median(faces.witnesses[run].tolist()) >= FEWEST_WITNESSES
 
 
-def _looks_open(faces: _Faces, run: Array) -> bool:
+def _looks_open(faces: Faces, run: Array) -> bool:
     return bool(faces.doorway[run].sum() > 2 * faces.closed_door[run].sum())
 
 
-def _ends(faces: _Faces, run: Array, width: float) -> Array:
+def _ends(faces: Faces, run: Array, width: float) -> Array:
     along = faces.outward[run[0], ::-1] * [-1, 1]
     return faces.points[run].mean(0) + np.outer([-width / 2, width / 2], along)

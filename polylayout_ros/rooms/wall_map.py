@@ -55,10 +55,8 @@ class WallMap:
 
 def _ends(scans: PlanarScan, raster: Raster) -> Array:
     """Views' worth of columns that end in each cell, times their `facing`."""
-    ends, share = (
-        np.zeros(raster.shape, np.complex64),
-        scans.weight * scans.ends_in_wall * scans.exposed * scans.wall_lengths,
-    )
+    ends = np.zeros(raster.shape, np.complex64)
+    share = scans.weight * scans.ends_in_wall * scans.exposed * scans.wall_lengths
     votes = (share / CELL * (scans.normal @ [1, 1j]) ** 2).astype(np.complex64)
     np.add.at(ends.ravel(), np.ravel_multi_index(raster.index(scans.ends), raster.shape).ravel(), votes.ravel())
     return ndimage.gaussian_filter(ends, 1) * np.sqrt(2 * np.pi)

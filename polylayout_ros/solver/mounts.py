@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.motion import exposed_poses
 from polylayout_ros.solver.factors import Prior
 from polylayout_ros.solver.observation import Observation
 from polylayout_ros.solver.packing import tensor
@@ -90,3 +91,8 @@ def corrected_poses(plan_from_camera: Array, mounts: Array) -> Array:
     poses[:, :3, :3] = turns @ poses[:, :3, :3] @ Rotation.from_euler("XZ", mounts[:, [PITCH, ROLL]]).as_matrix()
     poses[:, 2, 3] += mounts[:, HEIGHT]
     return poses
+
+
+def poses_at_exposure(plan_from_camera: Sequence[Array], motions: Sequence[Array], mounts: Array) -> Array:
+    """As `corrected_poses`, with the delay of each mount (V, 6) put right too."""
+    return corrected_poses(exposed_poses(np.array(plan_from_camera), np.array(motions), mounts[:, DELAY]), mounts)

@@ -102,11 +102,8 @@ def _pack_maps(observations: Sequence[Observation], channels: int, device: torch
 
 
 def padded(rows: Array, length: int) -> Array:
-    return (
-        np.concatenate([rows, np.zeros((length - len(rows), *rows.shape[1:]), rows.dtype)])
-        if len(rows) < length
-        else rows
-    )
+    missing = length - len(rows)
+    return np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), rows.dtype)]) if missing else rows
 
 
 def pack_offsets(rooms: Sequence[Prism], device: torch.device) -> Tensor:

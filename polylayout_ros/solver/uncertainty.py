@@ -61,9 +61,8 @@ class Equations(NamedTuple):
     def own_information(self) -> Array:
         """(R, 3): one over the variance of each room's yaw, floor and ceiling, from its own views alone."""
         free = np.insert(self.room_columns, [3] * 4, HELD, axis=1) != HELD
-        return (
-            1 / _variances(_sums(self.view_hessian, self.room, len(free)), free)[:, [YAW, FLOOR_OFFSET, CEILING_OFFSET]]
-        )
+        variances = _variances(_sums(self.view_hessian, self.room, len(free)), free)
+        return 1 / variances[:, [YAW, FLOOR_OFFSET, CEILING_OFFSET]]
 
 
 def _sums(hessians: Array, group: Array, count: int) -> Array:

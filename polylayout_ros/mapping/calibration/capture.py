@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from polylayout_ros.geometry.arrays import Array
-from polylayout_ros.geometry.motion import exposed_pose, exposed_poses
+from polylayout_ros.geometry.motion import exposed_pose
 from polylayout_ros.perception.evidence import Evidence
 from polylayout_ros.rooms.top_view import TopView
-from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses
+from polylayout_ros.solver.mounts import DELAY, LOG_FOCAL, corrected_poses, poses_at_exposure
 from polylayout_ros.solver.observation import Observation
 
 
@@ -34,11 +34,6 @@ class Capture:
 
 def corrected_views(captures: Sequence[Capture], mounts: Array) -> TopView:
     """A batch, with all the errors of each one's mount (V, 6) put right."""
-    poses, motions = (
-        np.array([each.plan_from_camera for each in captures]),
-        np.array([each.motion for each in captures]),
-    )
-    evidence = [
-        each.evidence.refocused(scale) for each, scale in zip(captures, np.exp(mounts[:, LOG_FOCAL]), strict=True)
-    ]
-    return TopView.batch(evidence, corrected_poses(exposed_poses(poses, motions, mounts[:, DELAY]), mounts))
+    scales = np.exp(mounts[:, LOG_FOCAL]).tolist()
+    poses = poses_at_exposure([each.plan_from_camera for each in captures], [each.motion for each in captures], mounts)
+    return TopView.batch([each.evidence.refocused(scale) for each, scale in zip(captures, scales, strict=True)], poses)
