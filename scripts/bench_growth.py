@@ -43,13 +43,14 @@ class TimedPerceiver(CachingPerceiver):
 
 @contextmanager
 def new_session(perceiver: TimedPerceiver, **parameters: object) -> Iterator[Session]:
-    outputs = Outputs(rclpy.create_node("bench_growth"), lambda: "map")
+    outputs = Outputs(node := rclpy.create_node("bench_growth"), lambda: "map")
     outputs.set_active(True)
     with tempfile.TemporaryDirectory() as folder:
         settings = settings_from({"keyframes.queue": 1000, "node.map_file": f"{folder}/bench.map"} | parameters)
         yield (session := Session(settings, outputs.publish_map, logging.getLogger(), perceiver))
         session.close(None)
     outputs.close()
+    node.destroy_node()
 
 
 def report(name: str, session: Session, perceiver: TimedPerceiver, frames: Iterable[Frame]) -> None:

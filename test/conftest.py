@@ -1,9 +1,30 @@
 import sys
+from functools import lru_cache
+from unittest import mock
 
+import numpy as np
 import pytest
 
 from polylayout_ros.cli.main import main
 from polylayout_ros.geometry.layout import Layout
+
+
+@pytest.fixture(scope="session", autouse=True)
+def read_each_image_once():
+    """Many tests map the same images. The real network's answer for each is kept, at 6 MB an image."""
+    from polylayout_ros.perception.onnx_network import OnnxNetwork
+
+    run = OnnxNetwork.run
+
+    @lru_cache(200)
+    def kept(network, *inputs):
+        return run(network, *(np.frombuffer(data, dtype).reshape(shape) for data, dtype, shape in inputs))
+
+    def once(network, *inputs):
+        return kept(network, *((each.tobytes(), each.dtype, each.shape) for each in inputs))
+
+    with mock.patch.object(OnnxNetwork, "run", once):
+        yield
 
 
 @pytest.fixture(scope="session")

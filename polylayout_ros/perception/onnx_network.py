@@ -17,6 +17,7 @@ from torch import Tensor
 
 from polylayout_ros.config import CACHE_HOME
 from polylayout_ros.errors import InputError
+from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.perception.network import FEATURE_CHANNELS, Prediction
 from polylayout_ros.perception.onnx_export import export_network
 
@@ -39,15 +40,17 @@ class OnnxNetwork:
         self, images: Tensor, level_from_camera: Tensor, intrinsics: Tensor, with_maps: bool = True
     ) -> tuple[Tensor, Prediction]:
         """As Network's."""
-        names = [each.name for each in self.session.get_inputs()]
         # One image at a time, as ONNX Runtime keeps the memory of its largest batch.
-        results = [
-            self.session.run(None, {name: value[None].numpy() for name, value in zip(names, inputs, strict=True)})
-            for inputs in zip(images, level_from_camera, intrinsics, strict=True)
-        ]
+        inputs = zip(images, level_from_camera, intrinsics, strict=True)
+        results = [self.run(*(value[None].numpy() for value in own)) for own in inputs]
         tokens, *outputs = (torch.from_numpy(np.concatenate(parts)) for parts in zip(*results, strict=True))
         dense, maps = outputs[: -len(FEATURE_CHANNELS)], outputs[-len(FEATURE_CHANNELS) :]
         return tokens, Prediction._make([*dense, tuple(maps) if with_maps else ()])
+
+    def run(self, *inputs: Array) -> list[Array]:
+        return self.session.run(
+            None, {each.name: value for each, value in zip(self.session.get_inputs(), inputs, strict=True)}
+        )
 
 
 @cache
