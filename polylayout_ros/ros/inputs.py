@@ -17,7 +17,7 @@ from polylayout_ros.ros.cameras import CameraTopics, camera_topics
 from polylayout_ros.ros.clicks import Clicks
 from polylayout_ros.ros.messages import grid_from, trajectory_from
 from polylayout_ros.ros.pose_graph import GRAPH_TYPE, NEW_NODE_TYPE, GraphStamps
-from polylayout_ros.ros.qos import MatchedSubscription, Option, profile
+from polylayout_ros.ros.qos import MatchedSubscription, Option, profile, subscribe_in_bulk
 from polylayout_ros.ros.session import Session
 from polylayout_ros.ros.settings import AllSettings
 from polylayout_ros.sources.bag_file import GRID_TYPE, INFO_TYPE, ROOM_TYPES
@@ -47,7 +47,7 @@ class Inputs:
         self._unplaced: dict[str, tuple[Any, Callable[[Any, Array], None]]] = {}
 
         self._fixed = [
-            node.create_subscription(TFMessage, "tf", partial(self._on_tf, False), profile(1000)),
+            subscribe_in_bulk(node, TFMessage, "tf", partial(self._on_tf, False), profile(1000)),
             node.create_subscription(TFMessage, "tf_static", partial(self._on_tf, True), profile(100, latched=True)),
         ]
         self._matched = [MatchedSubscription(node, options) for options in self._optional_inputs()]

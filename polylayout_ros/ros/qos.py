@@ -1,4 +1,4 @@
-"""Quality-of-service profiles, and subscriptions that take theirs from the publishers."""
+"""Quality-of-service profiles, and subscriptions that match their publishers and keep up with them."""
 
 import importlib
 import math
@@ -33,6 +33,25 @@ def message_class(type_name: str) -> Any:
         return getattr(importlib.import_module(f"{package}.msg"), name)
     except (ImportError, AttributeError):
         raise InputError(f"{type_name} is not installed: install and source the ROS package {package}") from None
+
+
+def subscribe_in_bulk(
+    node: Node, message_type: Any, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+) -> Subscription:
+    """For a topic that is more frequent than those that depend on it: each turn reads all that is queued.
+
+    An executor takes one message from each subscription in turn, so on a busy computer images would overtake their TF.
+    """
+
+    def on_message(message: Any) -> None:
+        callback(message)
+        for _ in range(qos.depth):
+            if not (taken := subscription.handle.take_message(message_type, False)):
+                break
+            callback(taken[0])
+
+    subscription = node.create_subscription(message_type, topic, on_message, qos)
+    return subscription
 
 
 @dataclass(frozen=True)

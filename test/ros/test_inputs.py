@@ -11,12 +11,14 @@ from video_messages import encode
 pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built and sourced: run `make ros-test`")
 
 import rclpy
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from nav_msgs.msg import Path
+from rclpy.duration import Duration
 from rclpy.time import Time
 from ros_harness import PATIENCE
 from sensor_msgs.msg import CompressedImage, Image, LaserScan
 from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
 
 from polylayout_ros.errors import InputError
 from polylayout_ros.ros.inputs import Inputs
@@ -54,7 +56,7 @@ class Listener:
             rclpy.spin_once(self.node, timeout_sec=0.02)
 
     def advertise(self, topic, message_type):
-        publisher = self.node.create_publisher(message_type, topic, 20)
+        publisher = self.node.create_publisher(message_type, topic, 200)
         self.wait(publisher.get_subscription_count, self.inputs.discover)
         return publisher
 
@@ -91,6 +93,22 @@ def test_live_video_is_joined_between_key_frames_and_a_lidar_is_noted(listener):
         assert abs(frame.load_image().astype(int) - picture).mean() < 5
     assert listener.stream.drops == {"no key frame": 2}
     assert listener.stream.notes["not used"].startswith("/inputs/scan;")
+
+
+def test_images_do_not_overtake_their_transforms_when_the_node_has_fallen_behind(listener):
+    images, transforms = (
+        listener.advertise("camera/image_raw/compressed", CompressedImage),
+        listener.advertise("tf", TFMessage),
+    )
+    data = bags.compressed(bags.picture()).data.tobytes()
+    for stamp in np.arange(10, 100) / 10:
+        transform = TransformStamped(header=header(stamp, "map"), child_frame_id="base_footprint")
+        transforms.publish(TFMessage(transforms=[transform]))
+    for stamp in range(1, 10):
+        images.publish(CompressedImage(header=header(stamp), format="jpeg", data=data))
+    assert all(publisher.wait_for_all_acked(Duration(seconds=PATIENCE)) for publisher in (images, transforms))
+    listener.wait(lambda: len(listener.frames) + listener.stream.drops.total() == 9, listener.inputs.flush)
+    assert not listener.stream.drops
 
 
 def test_streamed_path_of_rtabmap_does_not_replace_a_good_one(listener):

@@ -210,7 +210,8 @@ def test_a_looping_bag_adds_no_room_or_door(mapped, player, truth):
     player.call("update", Trigger)
     after = mapped.latched("layout", msg.Layout)
     assert "time jumped back" in mapped.log
-    assert int(mapped.status()["frames dropped"]) < 5
+    status = mapped.status()
+    assert int(status["frames dropped"]) < 5, status
     assert [room.id for room in after.rooms] == [room.id for room in before.rooms]
     assert sum(door.crossed for door in after.doors) == sum(door.crossed for door in before.doors)
 
