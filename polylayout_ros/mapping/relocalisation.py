@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.rooms.heights import median_heights
 from polylayout_ros.rooms.planar_scan import PlanarScan
@@ -56,8 +56,12 @@ class Relocaliser:
             return NO_VOTE
         heights = median_heights([room.solved.prism for room in rooms.values()])
         missing = [n for n in near if n not in self._saved_scans]
-        self._saved_scans |= zip(missing, (view.scan(*heights) for view in saved.top_views(missing)), strict=True)
-        return _compare(self.drive.top_views([number])[0].scan(*heights), [self._saved_scans[n] for n in near])
+        self._saved_scans |= _scans(saved, missing, heights)
+        return _compare(_scans(self.drive, [number], heights)[number], [self._saved_scans[n] for n in near])
+
+
+def _scans(state: MapState, numbers: Sequence[int], heights: tuple[float, float]) -> dict[int, PlanarScan]:
+    return dict(zip(numbers, unstack(state.top_views(numbers).scan(*heights)), strict=True)) if numbers else {}
 
 
 def votes_on_map(
@@ -69,8 +73,7 @@ def votes_on_map(
     """
     near = [keyframes_near(state, view.plan_from_camera, state.history.storey) for view in views]
     near = [[number for number in own if state.history.rows[number] < before] for own in near]
-    numbers = list(set().union(*near))
-    scans = dict(zip(numbers, (view.scan(*heights) for view in state.top_views(numbers)), strict=True))
+    scans = _scans(state, list(set().union(*near)), heights)
     return np.array(
         [_compare(view.scan(*heights), [scans[n] for n in own]) for view, own in zip(views, near, strict=True)]
     )

@@ -8,7 +8,6 @@ import shapely
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from polylayout_ros.geometry.arrays import stack
 from polylayout_ros.geometry.priors import WIDEST_DOOR
 from polylayout_ros.mapping.state import MappedRoom, MapState
 from polylayout_ros.rooms.heights import median_heights
@@ -42,7 +41,7 @@ def _rooms_touched(state: MapState, rooms: dict[str, MappedRoom], new: list[int]
     if not rooms:
         return {}
     heights = median_heights([room.solved.prism for room in rooms.values()])
-    scans = stack(state.top_views(new)).scan(*heights)
+    scans = state.top_views(new).scan(*heights)
     floor, cameras = np.concatenate([scans.at(0.4), scans.at(0.8)]), shapely.multipoints(scans.origin)
 
     def touched(room: MappedRoom) -> bool:

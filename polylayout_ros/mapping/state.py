@@ -9,7 +9,7 @@ import numpy as np
 
 from polylayout_ros.corrections.correction import Correction
 from polylayout_ros.floorplan.floor_scan import PlacedScan
-from polylayout_ros.geometry.arrays import Array, unstack
+from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.tracking.keyframes import Keyframe
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, RELEASED, PoseHistory
@@ -168,10 +168,9 @@ class MapState:
         index = self.sensors.index(self.keyframes[number].sensor)
         return self.capture(number).observation(self.mounts[index], index)
 
-    def top_views(self, numbers: Iterable[int]) -> list[TopView]:
-        """With the mounts as they are known so far."""
-        observations = [self.observation(number) for number in numbers]
-        return unstack(top_views(observations, Mounts.exact(self.mounts[:, SOLVED]))) if observations else []
+    def top_views(self, numbers: Iterable[int]) -> TopView:
+        """A batch of at least one, with the mounts as they are known so far."""
+        return top_views([self.observation(number) for number in numbers], Mounts.exact(self.mounts[:, SOLVED]))
 
     @property
     def sure_mounts(self) -> Array:

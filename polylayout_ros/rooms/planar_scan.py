@@ -51,6 +51,10 @@ class PlanarScan:
         """The points (C, 2) that are a share of the way along each column."""
         return self.origin[..., None, :] + (share * self.ranges)[..., None] * self.directions
 
+    def places(self, spacing: float) -> Array:
+        """In a batch: a number (V,) for each scan, which those share that are taken in one square of that side."""
+        return np.unique(np.round(self.origin / spacing) @ [1, 1j], return_inverse=True)[1]
+
     def turned(self, yaw: float) -> "PlanarScan":
         """The same in a frame whose x axis has the heading `yaw`."""
         cos, sin = np.cos(yaw), np.sin(yaw)

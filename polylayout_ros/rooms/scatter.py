@@ -22,7 +22,7 @@ FEWEST_COLUMNS = 3
 def with_scatter(room: SolvedRoom, scans: PlanarScan) -> SolvedRoom:
     """The room, with its walls' deviations widened by a batch of its scans."""
     walls, shown = room.prism.walls, scans.ends_in_wall & (scans.weight > 0)
-    places = np.unique(np.round(scans.origin / PLACE) @ [1, 1j], return_inverse=True)[1]
+    places = scans.places(PLACE)
     outward, span = outward_normals(walls), walls[:, 1] - walls[:, 0]
     per_metre = span / np.square(span).sum(1, keepdims=True).clip(1e-9)
     along, miss = (axis @ scans.ends[shown].T - (axis * walls[:, 0]).sum(1)[:, None] for axis in (per_metre, outward))

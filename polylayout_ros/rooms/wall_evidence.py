@@ -80,7 +80,7 @@ def collect_wall_evidence(room: Prism, views: TopView) -> WallEvidence:
 
     in_view = (total - projected[OBJECT]).max(0) > 0.5
     seen, measured = (np.bincount(point, each, len(points)) > 0 for each in (in_view, in_view & is_sharp))
-    place = np.unique(np.round(scans.origin / WITNESS_SPACING) @ [1, 1j], return_inverse=True)[1]
+    place = scans.places(WITNESS_SPACING)
     shows_door = _shares(projected, DOOR_HEIGHTS)[[DOORWAY, CLOSED_DOOR]].sum(0) > 0.5
     witnessed = np.unique((place[view] * len(points) + point)[shows_door]) % len(points)
 

@@ -29,7 +29,7 @@ def assert_same(batch, scans):
 
 
 def test_top_views(state):
-    views = state.top_views(state.keyframes)
+    views = unstack(state.top_views(state.keyframes))
     ceilings = np.linspace(2.2, 2.8, len(views))
     alone = [TopView.of(view.evidence, view.plan_from_camera) for view in views]
     assert_same(stack(views).scan(0, ceilings), [view.scan(0, z) for view, z in zip(alone, ceilings, strict=True)])

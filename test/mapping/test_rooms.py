@@ -8,7 +8,6 @@ import shapely
 from ideal_world import TOUR, IdealMapper, NoisyPerceiver, base_pose, box, line, spin, two_rooms
 
 from polylayout_ros.evaluation.scores import score, summarise
-from polylayout_ros.geometry.arrays import stack
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.geometry.layout import Door, Layout, Room
 from polylayout_ros.geometry.manhattan import Prism
@@ -208,7 +207,7 @@ def test_a_room_that_was_wrongly_divided_heals_though_its_halves_stand_apart():
     for room_id, half in (("1", box(0, 0, 4.3, 3)), ("2", box(5.7, 0, 10, 3))):
         places = state.history.poses[:, :2, 3]
         own = {n: columns for n, columns in whole.columns.items() if shapely.contains_xy(half.shape, *places[n])}
-        evidence = collect_wall_evidence(Prism.of(half), stack(state.top_views(own)))
+        evidence = collect_wall_evidence(Prism.of(half), state.top_views(own))
         solved = replace(whole.solved, prism=Prism.of(half))
         state.rooms[room_id] = replace(whole, solved=solved, wall_evidence=evidence, columns=own)
 

@@ -10,7 +10,6 @@ from ideal_world import TOUR, IdealMapper, NoisyPerceiver, box, line, spin, two_
 
 from polylayout_ros.floorplan.plan import rasterise
 from polylayout_ros.floorplan.raster import cell_of
-from polylayout_ros.geometry.arrays import stack
 from polylayout_ros.geometry.frame import Region
 from polylayout_ros.geometry.grid import OCCUPIED
 from polylayout_ros.geometry.layout import Door, Layout, Room
@@ -39,7 +38,7 @@ def reopened(mapper):
 def test_registration_takes_out_each_scans_own_error_of_scale():
     mapper = IdealMapper(two_rooms()).drive(spin(1.2, 1) + spin(2.8, 2))
     mapper.perceive()
-    scans = stack(mapper.state.top_views(mapper.state.keyframes)).scan(0, 2.5)
+    scans = mapper.state.top_views(mapper.state.keyframes).scan(0, 2.5)
     errors = np.random.default_rng(0).normal(1, 0.08, (len(scans.origin), 1))
     spoilt = replace(scans, ranges=scans.ranges * errors, sigma=0.08 * scans.ranges)
     left = np.median(register(spoilt, 0.3).ranges / scans.ranges, axis=1)
@@ -128,6 +127,6 @@ def test_a_door_that_was_driven_through_joins_two_rooms_that_stop_short_of_it():
     mapper = IdealMapper(two_rooms()).drive(TOUR)
     mapper.update()
     state, short = mapper.state, Prism.of(box(5.3, 0, 8.12, 3))
-    evidence = collect_wall_evidence(short, stack(state.top_views(state.keyframes)))
+    evidence = collect_wall_evidence(short, state.top_views(state.keyframes))
     state.rooms["2"] = replace(state.rooms["2"], solved=state.rooms["2"].solved.reshaped(short), wall_evidence=evidence)
     assert [{*door.rooms} for door in layout_of(state, mapper.settings.grid).doors] == [{"1", "2"}]

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
-from polylayout_ros.geometry.arrays import Array, stack
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.mapping.changes.places import WALL, Places
 from polylayout_ros.mapping.floor_scans import UNDER_TABLES, planar_floor_scan
 from polylayout_ros.mapping.state import MapState
@@ -50,10 +50,9 @@ def forget(state: MapState, places: Places, shows: Array, before: int, floor_z: 
 
 def _forget_in_keyframes(state: MapState, news: dict[int, Array], floor_z: float) -> None:
     views, empty = state.top_views(news), set()
-    for (number, points), view, ceiling_z in zip(
-        news.items(), views, guess_ceilings(stack(views), floor_z), strict=True
-    ):
-        keyframe, scan = state.keyframes[number], view.scan(floor_z, ceiling_z)
+    scans = unstack(views.scan(floor_z, guess_ceilings(views, floor_z)))
+    for (number, points), scan in zip(news.items(), scans, strict=True):
+        keyframe = state.keyframes[number]
         is_stale = (scan.weight > 0) & (scan.ranges + BEHIND_WALL > _range_to(points, scan.origin, scan.azimuth))
         cut = keyframe.floor_scan and _cut_short(state.keyframe_scan(number), points, state, floor_z)
         if is_stale.any() or cut:

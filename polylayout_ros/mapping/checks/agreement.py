@@ -12,6 +12,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.polar import polar
 from polylayout_ros.perception.evidence import CEILING_BORDER, CLOSED_DOOR, DOORWAY, FLOOR_BORDER, WINDOW, Evidence
 from polylayout_ros.rooms.planar_scan import PlanarScan
 from polylayout_ros.solver.orientation import quarter_wrapped
@@ -156,6 +157,5 @@ class _Stack(NamedTuple):
         """For each view's points (V, C) in each other view, as (V, V, K): the ray, its column, and if it is in view."""
         arm = ends[:, None, COMPARED] - self.origin[:, None]
         first, last = self.azimuth[:, :1], self.azimuth[:, -1:]
-        across = np.angle(arm * np.exp(-0.5j * (first + last))) / (last - first) + 0.5
-        column = np.rint(across.clip(0, 1) * (self.azimuth.shape[1] - 1)).astype(int)
-        return arm, (np.arange(len(first))[:, None], column), np.abs(across - 0.5) <= 0.5
+        column, in_view, _ = polar(arm.real, arm.imag, first, last, self.azimuth.shape[1])
+        return arm, (np.arange(len(first))[:, None], column), in_view

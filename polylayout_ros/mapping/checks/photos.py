@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polylayout_ros.geometry.arrays import Array
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.poses import heading
 from polylayout_ros.mapping.calibration.capture import Capture
 from polylayout_ros.mapping.calibration.estimate import MOST_CAPTURES, estimate_mount
@@ -29,7 +29,7 @@ def photos_fault(state: MapState, floor_z: float | None) -> Fault | None:
     walls = np.where(np.abs(votes) > CLEAR_WALLS, np.angle(votes) / 4, np.nan)
     return (
         Turns.of(np.array([heading(each.plan_from_camera) for each in captures]), walls).fault
-        or (None if floor_z is None else height_fault(state.top_views(numbers), floor_z))
+        or (None if floor_z is None else height_fault(unstack(state.top_views(numbers)), floor_z))
         or mount_fault(estimate_mount(captures, np.zeros(6), USUAL_ERROR, floor_z))
     )
 

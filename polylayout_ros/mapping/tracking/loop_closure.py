@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from polylayout_ros.corrections.correction import Correction
 from polylayout_ros.errors import InputError
-from polylayout_ros.geometry.arrays import Array, stack, unstack
+from polylayout_ros.geometry.arrays import Array, unstack
 from polylayout_ros.geometry.poses import rigid, yaw_rotation
 from polylayout_ros.mapping.state import MapState
 from polylayout_ros.mapping.tracking.pose_history import NO_ROW, PoseHistory
@@ -173,7 +173,7 @@ def _explain_jump(state: MapState, jump: Jump, floor_z: float | None) -> Array:
     keyframe_rows = state.history.trajectory.index(state.history.rows[numbers])
     by_tf[:, BY_PARALLAX] = 0
     for mounts in np.unique([rounded(state.mounts), rounded(by_tf)], axis=0):
-        scans = _scans(stack(replace(state, mounts=mounts).top_views(numbers)), floor_z)
+        scans = _scans(replace(state, mounts=mounts).top_views(numbers), floor_z)
         scores = np.maximum(scores, [_sharpness(_moved_scans(scans, keyframe_rows, poses, own)) for own in hypotheses])
     scores[: len(TURN_COSTS)] *= STEADY_DRIFT_FAVOUR
     return hypotheses[int(np.argmax(scores))]
