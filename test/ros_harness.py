@@ -17,6 +17,7 @@ from polylayout_ros.geometry.grid import Grid
 from polylayout_ros.ros.qos import LATCHED, profile
 
 DRIVE = Path(__file__).parents[1] / "demo/drive"
+QUICK = {"network.tokens": 192}  # Half the time. The accuracy of the default is tested without ROS.
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
 

@@ -32,7 +32,9 @@ STORE = get_typestore(Stores.ROS2_JAZZY)
 
 
 def test_a_robot_that_knows_only_the_plan_reaches_both_rooms_and_hits_no_wall(polylayout, tmp_path):
-    printed = polylayout("trial", "--seed", 1800, "--camera-height", 0.3, "--seconds", 45, "--out", tmp_path)
+    (config := tmp_path / "quick.yaml").write_text("network: {tokens: 192}")
+    options = "--seed", 1800, "--camera-height", 0.3, "--seconds", 45, "--config", config
+    printed = polylayout("trial", *options, "--out", tmp_path)
     assert "Reached 2 of 2 rooms" in printed and "0 hit a wall" in printed
     assert len(read_layout(tmp_path / "1800/layout.json").rooms) == 2
 

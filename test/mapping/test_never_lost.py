@@ -30,6 +30,14 @@ def home(tmp_path, two_rooms_saved):
     return tmp_path / "home.map"
 
 
+@pytest.fixture
+def small_home(tmp_path):
+    """One room from three views, for tests that read it many times."""
+    with IdealNode(tmp_path / "home.map") as node:
+        node.drive(spin(2, 1.5)[:3])
+    return tmp_path / "home.map"
+
+
 @pytest.mark.parametrize("files_that_fit", [0, 1])
 @pytest.mark.parametrize("service", ["reset", "load"])
 def test_a_reset_or_load_that_cannot_be_saved_changes_nothing(home, service, files_that_fit):
@@ -139,16 +147,16 @@ def test_one_corrected_path_does_not_turn_loop_closure_off(tmp_path, stamps_matc
         assert ("use_sim_time" in node.problems.get("path", "")) != stamps_match
 
 
-def test_automatic_copies_are_pruned_and_no_file_that_the_user_named_is(home):
-    named_like_a_copy = home.with_name("home.1700000000.123.map")
-    named_like_a_copy.write_bytes(home.read_bytes())
-    with IdealNode(home) as node:
+def test_automatic_copies_are_pruned_and_no_file_that_the_user_named_is(small_home):
+    named_like_a_copy = small_home.with_name("home.1700000000.123.map")
+    named_like_a_copy.write_bytes(small_home.read_bytes())
+    with IdealNode(small_home) as node:
         node.load(None)
-        (loaded_by_name,) = set(home.parent.glob("home.*.map")) - {named_like_a_copy}
+        (loaded_by_name,) = set(small_home.parent.glob("home.*.map")) - {named_like_a_copy}
         node.load(loaded_by_name)
         for _ in range(30):
             node.load(None)
-    copies = set(home.parent.glob("home.*.map"))
+    copies = set(small_home.parent.glob("home.*.map"))
     assert copies > {named_like_a_copy, loaded_by_name}
     assert 20 <= len(copies) - 2 <= 21
 
@@ -156,7 +164,7 @@ def test_automatic_copies_are_pruned_and_no_file_that_the_user_named_is(home):
 def test_the_files_of_old_runs_are_pruned_but_not_the_largest_or_one_that_was_resumed(tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     paths = []
-    for run, poses in enumerate([TOUR, *[spin(2, 1.5)[:1] * 3] * 25]):
+    for run, poses in enumerate([spin(2, 1.5)[:6], *[spin(2, 1.5)[:1] * 3] * 25]):
         monkeypatch.setattr(time, "strftime", lambda *_, run=run: f"2027-01-01-00-00-{run:02}")
         with IdealNode() as node:
             node.drive(poses)
@@ -166,12 +174,12 @@ def test_the_files_of_old_runs_are_pruned_but_not_the_largest_or_one_that_was_re
     assert sorted(tmp_path.glob("polylayout/*.map")) == paths[:2] + paths[-20:]
 
 
-def test_damage_to_any_byte_of_the_zips_directory_is_named_or_harmless(home):
-    sound = home.read_bytes()
+def test_damage_to_any_byte_of_the_zips_directory_is_named_or_harmless(small_home):
+    sound = small_home.read_bytes()
     start = zipfile.ZipFile(io.BytesIO(sound)).start_dir
     for place in range(start, len(sound)):
-        home.write_bytes(sound[:place] + bytes([sound[place] ^ 0x01]) + sound[place + 1 :])
+        small_home.write_bytes(sound[:place] + bytes([sound[place] ^ 0x01]) + sound[place + 1 :])
         try:
-            assert rooms_in(home) == ["1", "2"]
+            assert rooms_in(small_home) == ["1"]
         except InputError as error:
-            assert str(error).startswith(f"{home} is damaged")
+            assert str(error).startswith(f"{small_home} is damaged")

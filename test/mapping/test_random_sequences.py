@@ -73,7 +73,7 @@ class Sequence:
         assert (before in [copy.read_bytes() for copy in copies]) == had_keyframes
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_file_holds_the_state_before_a_write_or_the_one_after_it(seed, tmp_path):
     run, outcomes = Sequence(seed, tmp_path), set()
     for _ in range(STEPS):

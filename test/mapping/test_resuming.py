@@ -126,18 +126,20 @@ def test_a_newer_format_is_refused_and_kept(saved):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_hundred_kills_while_saving_never_cost_the_map(saved):
-    mapper, path = saved
+def test_a_hundred_kills_while_saving_never_cost_the_map(tmp_path):
+    mapper, file = IdealMapper(two_rooms()).drive(TOUR[:3]), MapFile(tmp_path / "home.map")
+    mapper.update()
+    file.write(mapper.state)
     for pause in np.random.default_rng(0).uniform(0, 0.04, 100):
         if (child := os.fork()) == 0:
             try:
-                file = MapFile(path)
-                state = file.read()
+                own = MapFile(file.path)
+                state = own.read()
                 for _ in range(1000):
-                    file.write(state)
+                    own.write(state)
             finally:
                 os._exit(0)
         time.sleep(pause)
         os.kill(child, signal.SIGKILL)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-        assert len(MapFile(path).read().keyframes) == mapper.stats.keyframes
+        assert len(file.read().keyframes) == 3

@@ -12,7 +12,7 @@ pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built a
 
 from geometry_msgs.msg import PointStamped
 from nav_msgs.msg import OccupancyGrid
-from ros_harness import DRIVE, grid_of, running_node
+from ros_harness import DRIVE, QUICK, grid_of, running_node
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -55,7 +55,7 @@ def assert_has_every_correction(probe):
 
 
 def test_corrections_outlast_a_drive_and_a_restart_and_can_then_be_undone(tmp_path):
-    parameters = {"node.map_file": shutil.copy(SAVED, tmp_path / "home.map")}
+    parameters = {"node.map_file": shutil.copy(SAVED, tmp_path / "home.map")} | QUICK
     with running_node("robot3", tmp_path, parameters) as probe:
         probe.latched("layout", msg.Layout)
         assert probe.call("set_storey", srv.SetStorey, storey=0).success

@@ -19,7 +19,7 @@ pytest.importorskip("polylayout_ros.msg", reason="the ROS package is not built a
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid, Path
 from rclpy.time import Time
-from ros_harness import DRIVE, grid_of, node_command, points_of, running_node
+from ros_harness import DRIVE, QUICK, grid_of, node_command, points_of, running_node
 from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Header, String
 from std_srvs.srv import SetBool, Trigger
@@ -55,7 +55,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def probe(folder):
     parameters = {"node.map_file": folder / "maps/home.map", "node.autosave_period": 2, "node.log_period": 1}
-    with running_node("robot1", folder, parameters) as probe:
+    with running_node("robot1", folder, parameters | QUICK) as probe:
         yield probe
 
 

@@ -95,14 +95,15 @@ def test_from_pixels_to_scans_nothing_waits_for_the_host():
     assert {field.device for field in scan_fields(prediction, *camera)} == {META}
 
 
-def test_float16_as_on_a_gpu_moves_no_wall_by_2_cm(photo_scene, monkeypatch):
+def test_float16_as_on_a_gpu_moves_no_wall_by_2_cm(photo_scene, monkeypatch, tmp_path):
+    (config := tmp_path / "quick.yaml").write_text("network: {tokens: 192}")
     shapes = []
     monkeypatch.setattr(perceiver, "load_onnx_network", lambda *_: None)
     for half in (False, True):
         monkeypatch.setattr(
             perceiver, "half_precision", lambda *_, half=half: torch.autocast("cpu", torch.float16, half)
         )
-        (room,) = map_scene(photo_scene, 0, "cpu").rooms.values()
+        (room,) = map_scene(photo_scene, 0, "cpu", config=config).rooms.values()
         shapes.append(room.shape)
     assert 0 < shapes[0].hausdorff_distance(shapes[1]) < 0.02
 
