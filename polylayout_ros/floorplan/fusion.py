@@ -16,7 +16,7 @@ from polylayout_ros.cache import Cache
 from polylayout_ros.floorplan.floor_scan import FloorRanges, PlacedScan
 from polylayout_ros.floorplan.raster import Slices, disc
 from polylayout_ros.floorplan.settings import GridSettings
-from polylayout_ros.floorplan.votes import VOTE, cell_votes
+from polylayout_ros.floorplan.votes import VOTE, Votes, cell_votes
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid
 from polylayout_ros.geometry.layout import Obstacle
@@ -25,6 +25,7 @@ from polylayout_ros.solver.mounts import HEIGHT, STEPS, rounded
 
 TILE = 96  # Cells.
 FREE_VOTES, OCCUPIED_VOTES = 0.05, 0.7
+LIKELY_FREE = 1  # In tiles only: seen as floor, but near a wall that may be nearer than it looked.
 SMALLEST_OBSTACLE = 2  # Cells; a smaller one is in the grid, but gets no outline.
 SUBCELLS = 4
 
@@ -36,8 +37,7 @@ class _Piece:
     """One scan's votes in one tile."""
 
     where: Slices
-    free: Array  # int8
-    on_object: Array  # int8: positive where the floor ends at an object, negative at a wall.
+    votes: Votes
     row: int
     earlier_rows: tuple[int, ...]
 
@@ -74,16 +74,17 @@ class FloorFuser:
 
     def _pieces(self, scan: PlacedScan, mount: tuple[float, ...], floor_z: float) -> dict[TileIndex, _Piece]:
         ranges = FloorRanges.of(*scan.corrected(np.array(mount)), floor_z, self._settings)
-        first, free, on_object = cell_votes(ranges, self._settings)
-        low, high = first // TILE, (first + free.shape[::-1] - 1) // TILE
+        first, votes = cell_votes(ranges, self._settings)
+        beyond = first + votes.free.shape[::-1]
+        low, high = first // TILE, (beyond - 1) // TILE
         pieces = {}
         for index in np.ndindex(*high - low + 1):
             corner = (low + index) * TILE
-            start, end = np.maximum(first, corner), np.minimum(first + free.shape[::-1], corner + TILE)
+            start, end = np.maximum(first, corner), np.minimum(beyond, corner + TILE)
             own, where = (np.s_[start[1] - y : end[1] - y, start[0] - x : end[0] - x] for x, y in (first, corner))
-            if free[own].any():
-                votes = free[own].copy(), on_object[own].copy()
-                pieces[tuple((low + index).tolist())] = _Piece(where, *votes, scan.row, scan.earlier_rows)
+            if votes.free[own].any():
+                part = Votes(*(layer[own].copy() for layer in votes))
+                pieces[tuple((low + index).tolist())] = _Piece(where, part, scan.row, scan.earlier_rows)
         return pieces
 
     def _tile(
@@ -93,17 +94,21 @@ class FloorFuser:
         latest = (last_driven := _last_driven(steps, index, settings)).max()
         # Driving over a cell outweighs all that was seen before, but something may have been put there since.
         free, on_object = np.where(last_driven >= 0, 127, 0).astype(np.int8), np.zeros((TILE, TILE), np.int8)
-        last_hit = np.full((TILE, TILE), -1, np.int32)
+        last_hit, is_sure = np.full((TILE, TILE), -1, np.int32), last_driven >= 0
         for piece in pieces:
             total, hit, objects = free[piece.where], last_hit[piece.where], on_object[piece.where]
-            votes = piece.free * (last_driven[piece.where] < piece.row) if latest >= piece.row else piece.free
+            votes = piece.votes.free
+            if latest >= piece.row:
+                votes = votes * (last_driven[piece.where] < piece.row)
             # Else what has gone, and was seen from where the robot no longer goes, would outlast any number of laps.
             for row in piece.earlier_rows:
                 cv2.add(total, votes * ((votes > 0) & (hit < row) & (total < 0)), total)
             cv2.add(total, votes, total)
-            cv2.add(objects, piece.on_object, objects)
+            cv2.add(objects, piece.votes.on_object, objects)
+            is_sure[piece.where] |= piece.votes.is_sure
             hit[votes < 0] = piece.row
-        cells = np.select([free > FREE_VOTES * VOTE, free < -OCCUPIED_VOTES * VOTE], [FREE, OCCUPIED], UNKNOWN)
+        is_free, is_occupied = free > FREE_VOTES * VOTE, free < -OCCUPIED_VOTES * VOTE
+        cells = np.select([is_free & is_sure, is_free, is_occupied], [FREE, LIKELY_FREE, OCCUPIED], UNKNOWN)
         x, y, width, height = cv2.boundingRect((cells != UNKNOWN).view(np.uint8))
         origin = tuple(((corner + np.array([x, y])) * settings.step).tolist())
         tile = Grid(cells[y : y + height, x : x + width].astype(np.int8), origin, settings.resolution)

@@ -7,13 +7,15 @@ import numpy as np
 import shapely
 
 from polylayout_ros.cache import Cache
-from polylayout_ros.floorplan.raster import Extent, Slices, cell_of, corners, crop, grown, line_mask, path_mask
+from polylayout_ros.floorplan.fusion import LIKELY_FREE
+from polylayout_ros.floorplan.raster import Extent, Slices, cell_of, corners, crop, distance_to, line_mask, path_mask
 from polylayout_ros.floorplan.settings import GridSettings
 from polylayout_ros.floorplan.walls import WIDEST_MARGIN, rasterise_walls
 from polylayout_ros.geometry.arrays import Array
 from polylayout_ros.geometry.grid import FREE, OCCUPIED, UNKNOWN, Grid, area_mask
 from polylayout_ros.geometry.layout import Layout, Room
 
+NEAR_WALL = 1.0  # Metres. Further from a measured wall, floor may have ended at one that no room has.
 NEAR_FLOOR = 0.4  # Metres. An occupied cell is no further than this from a room or from free floor.
 DOORWAY_DEPTH = 0.4  # Metres to each side of a door's middle, within which its wall may have been seen.
 
@@ -46,12 +48,14 @@ def rasterise(
         if min(row, column) >= 0 and target.shape == tile.cells.shape:  # Else it is a stray, which is not drawn.
             target[:] = tile.cells
 
-    # Solved walls are sharper than any one scan. They can only take free space away.
+    # Solved walls are sharper than any one scan. They free no cell in which floor was not seen.
     anchors, extent = path_mask(plan, [path[:, :2] for path in layout.paths], cache), Extent.of(plan)
     for room in layout.rooms_on(storey).values():
-        where, indoors, measured = cache(_room_masks, room, extent, settings)
+        where, indoors, measured, beside = cache(_room_masks, room, extent, settings)
         anchors[where] |= indoors
         plan.cells[where][measured & (walls.cells[where] == OCCUPIED)] = OCCUPIED
+        plan.cells[where][beside & (plan.cells[where] == LIKELY_FREE)] = FREE
+    plan.cells[plan.cells == LIKELY_FREE] = UNKNOWN
     plan.cells[(walls.cells == OCCUPIED) & (plan.cells == FREE)] = UNKNOWN  # Where a wall is only guessed.
     _open_given_doors(plan, walls, layout, storey)
     _drop_overshoots(plan, anchors)
@@ -82,12 +86,15 @@ def _open_given_doors(plan: Grid, walls: Grid, layout: Layout, storey: int) -> N
         plan.cells[where][cells] = walls.cells[where][cells]
 
 
-def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array, Array]:
-    """Near a room: its floor, and the cells that the measured stretches of its walls can occupy."""
-    reach = max(settings.wall_thickness, WIDEST_MARGIN) + extent.resolution
-    where, part = crop(extent.blank, room.polygon, reach + extent.resolution)
+def _room_masks(room: Room, extent: Extent, settings: GridSettings) -> tuple[Slices, Array, Array, Array]:
+    """Near a room: its floor, the cells that its measured stretches of wall can occupy, and the floor beside those."""
+    resolution = extent.resolution
+    reach = max(settings.wall_thickness, WIDEST_MARGIN) + resolution
+    where, part = crop(extent.blank, room.polygon, reach + resolution)
     stretches = room.walls if room.seen_walls is None else room.seen_walls
-    return where, area_mask(part, room.shape.buffer(-0.1)), grown(line_mask(part, stretches), reach, part.resolution)
+    to_measured, to_any = (distance_to(line_mask(part, walls), resolution) for walls in (stretches, room.walls))
+    beside = area_mask(part, room.shape) & (to_measured < np.minimum(to_any + 1.5 * resolution, NEAR_WALL))
+    return where, area_mask(part, room.shape.buffer(-0.1)), to_measured < reach + 1e-6, beside
 
 
 def _drop_overshoots(plan: Grid, anchors: Array) -> None:

@@ -145,7 +145,7 @@ class Layout:
     next_view: NextView | None = None
     world_from_plan: Array = field(default_factory=lambda: np.eye(4))  # Identity when the input is z-up metres.
     obstacles: tuple[Obstacle, ...] = ()
-    # By storey: tiles of what the floor scans saw, if there were any. Not in layout.json.
+    # By storey: tiles of what the floor scans saw, if there were any: see floorplan.fusion. Not in layout.json.
     seen_cells: dict[int, tuple[Grid, ...]] | None = None
     partitions: tuple[Partition, ...] = ()
     keepouts: tuple[Obstacle, ...] = ()  # Areas that the user has forbidden.

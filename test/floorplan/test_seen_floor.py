@@ -121,6 +121,18 @@ def test_a_wrong_room_frees_nothing():
     assert shapely.contains_xy(true_floor(two_rooms(), 0.2), *centres(plan, plan.cells == FREE).T).all()
 
 
+@pytest.mark.parametrize(("walls", "is_free"), [([0, 1, 2, 3], True), ([0, 2, 3], False)])
+def test_floor_within_two_deviations_of_a_far_wall_is_free_only_if_that_wall_is_measured(walls, is_free):
+    """Skirting of the floor's colour makes a wall look further off, by more than one deviation."""
+    layout = furnished(height=0.5).drive(spin(1, 2)).update()
+    room = ROOM.rooms["a"]
+    layout = replace(layout, rooms={"1": replace(room, seen_walls=room.walls[walls])})
+    plan = rasterise(layout, GridSettings()).floor_plan
+    assert (value_at(plan, (5.68, 2)) == FREE) == is_free
+    assert value_at(plan, (5.2, 2)) == FREE
+    assert set(np.unique(plan.cells)) == {UNKNOWN, FREE, OCCUPIED}
+
+
 def test_walls_that_are_too_far_to_measure_are_not_occupied():
     mapper = IdealMapper(Layout({"corridor": box(-30, 0, 30, 2)}), 0.3).drive(spin(0, 1))
     plan, _ = plans_of(mapper)
