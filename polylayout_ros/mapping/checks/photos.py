@@ -23,7 +23,8 @@ def has_one_heading(state: MapState) -> bool:
 
 
 def photos_fault(state: MapState, floor_z: float | None) -> Fault | None:
-    numbers = _sample(state)
+    if not (numbers := _sample(state)):
+        return None
     captures = [state.capture(number) for number in numbers]
     votes = _votes(captures)
     walls = np.where(np.abs(votes) > CLEAR_WALLS, np.angle(votes) / 4, np.nan)
